@@ -1,0 +1,1 @@
+"""Races between coterie and its peers: `pytest benches`. See README.md in this folder."""
