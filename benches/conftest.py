@@ -70,7 +70,9 @@ class Bench:
 
     def _record(self, main: Result, others: Sequence[Result]) -> None:
         times = iter(main.times)
-        self.benchmark.pedantic(lambda: CLOCK.advance(next(times)), rounds=len(main.times))
+        self.benchmark.pedantic(  # type: ignore[no-untyped-call]
+            lambda: CLOCK.advance(next(times)), rounds=len(main.times)
+        )
         for result in (main, *others):
             self.benchmark.extra_info[result.name] = {
                 "seconds": result.best,
