@@ -1,0 +1,26 @@
+//! The vector code under `coterie`.
+//!
+//! Kernels work on [`Tiles`]: 64 rows stored column by column, so that a vector lane is a row, no
+//! kernel sums across a register, and a set of rows is one `u64`.
+//!
+//! *Exact* kernels compute in `f64`, in a fixed order and without fused multiply-add, so they give
+//! the same bits at every [vector level](level). A [`Sketcher`] works in `f32` or 8-bit integers
+//! with a proven error bound, and leaves whatever it cannot decide to an exact kernel.
+
+mod buffer;
+pub mod level;
+mod norm;
+mod power;
+mod rows;
+mod sketch;
+mod split;
+mod sums;
+mod tiles;
+
+pub use buffer::{as_atomics, zeroed};
+pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
+pub use rows::{Floats, Layout, RowMap, Rows};
+pub use sketch::{Centres, Frame, Precision, Sketcher, Workspace};
+pub use split::{split_rows, tile_box};
+pub use sums::Sums;
+pub use tiles::{Lanes, TILE, Tiles, first_lanes, lanes_of};

@@ -1,0 +1,61 @@
+//! Powers of vectors, with the same bits at every level.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+use fearless_simd::prelude::*;
+
+/// Adding this leaves a number's nearest integer in the low bits of the sum.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+const MANTISSA: u64 = (1 << 52) - 1;
+
+/// `base` to the power `exponent`, for `base >= 0` and `exponent > 0`. Small whole exponents
+/// multiply, which is exact on integers; others have a relative error below 1e-12.
+#[inline(always)]
+pub(crate) fn power<S: Simd, V: SimdFloat<S, Element = f64>>(base: V, exponent: f64) -> V {
+    let whole = exponent as u32;
+    if f64::from(whole) == exponent && whole <= 16 {
+        let mut product = base;
+        for _ in 1..whole {
+            product *= base;
+        }
+        return product;
+    }
+    let zero = V::splat(base.token(), 0.0);
+    base.simd_lt(f64::MIN_POSITIVE).select(zero, exp2(log2(base) * exponent))
+}
+
+#[inline(always)]
+fn log2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
+    // Splits into 2^exponent * m with m in [sqrt(1/2), sqrt(2)), then ln m = 2 atanh(ratio).
+    let shifted = value.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
+    let exponent = V::from_bits((shifted >> 52) | ROUNDER.to_bits()) - (ROUNDER + 1023.0);
+    let mantissa = V::from_bits((shifted & MANTISSA) + FRAC_1_SQRT_2.to_bits());
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let square = ratio * ratio;
+    let mut series = V::splat(value.token(), 1.0 / 19.0);
+    for term in (0..9).rev() {
+        series = series * square + 1.0 / f64::from(2 * term + 1);
+    }
+    exponent + series * ratio * (2.0 * LOG2_E)
+}
+
+#[inline(always)]
+fn exp2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
+    const INVERSE_FACTORIALS: [f64; 13] = {
+        let (mut table, mut n) = ([1.0; 13], 1);
+        while n < 13 {
+            table[n] = table[n - 1] / n as f64;
+            n += 1;
+        }
+        table
+    };
+    // At the limits the exponent field below reads as zero or infinity.
+    let clamped = value.max(-1023.0).min(1024.0);
+    let rounded = clamped + (ROUNDER + 1023.0);
+    let fraction = (clamped - (rounded - (ROUNDER + 1023.0))) * LN_2;
+    let mut series = V::splat(value.token(), INVERSE_FACTORIALS[12]);
+    for term in (0..12).rev() {
+        series = series * fraction + INVERSE_FACTORIALS[term];
+    }
+    series * V::from_bits(rounded.to_bits() << 52)
+}

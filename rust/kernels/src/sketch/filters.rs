@@ -1,0 +1,289 @@
+//! Decisions made from the bounds: nearest centres, gains from a new centre, and neighbours.
+
+use fearless_simd::{f32x16, prelude::*};
+
+use super::{MARGIN, NORM, Precision, Sketcher, UNDERFLOW, floats};
+use crate::level::vectorized;
+use crate::rows::nearest_of;
+use crate::{Lanes, Rows, TILE, Tiles, first_lanes, lanes_of};
+
+/// Vectors of sixteen in a tile's column.
+const VECTORS: usize = TILE / 16;
+
+type Column<S> = [f32x16<S>; VECTORS];
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, lanes: &Lanes<f32>) -> Column<S> {
+    let mut column = [f32x16::splat(simd, 0.0); VECTORS];
+    for v in 0..VECTORS {
+        column[v] = f32x16::from_slice(simd, &lanes[16 * v..][..16]);
+    }
+    column
+}
+
+#[inline(always)]
+fn not_above<S: Simd>(values: Column<S>, limits: Column<S>) -> u64 {
+    let mut mask = 0;
+    for v in 0..VECTORS {
+        mask |= values[v].simd_le(limits[v]).to_bitmask() << (16 * v);
+    }
+    mask
+}
+
+/// Centres with their sketches.
+#[derive(Debug)]
+pub struct Centres<'a> {
+    values: &'a [f64],
+    sketches: Tiles<u32>,
+    all: Vec<u32>,
+    greatest_residual: f32,
+    /// No centre's residual exceeds this share of its length, underflow aside.
+    greatest_share: f32,
+}
+
+impl Centres<'_> {
+    /// Beyond this many, [`Sketcher::nearest`] could not count candidates exactly.
+    pub const MAX: usize = 1 << 22;
+}
+
+/// Scratch memory for one thread's filters.
+#[derive(Debug)]
+pub struct Workspace {
+    bounds: Tiles<f32>,
+    shortlist: Vec<(u32, u64)>,
+}
+
+impl Workspace {
+    /// Room to compare a tile with `probes` other rows.
+    pub fn new(probes: usize) -> Self {
+        Self { bounds: Tiles::new(TILE, probes), shortlist: Vec::new() }
+    }
+}
+
+impl Sketcher {
+    /// Sketches row-major centres, which must lie within the frame.
+    pub fn centres<'a>(&self, values: &'a [f64]) -> Centres<'a> {
+        let rows = Rows::of(values, self.width());
+        assert!(rows.len <= Centres::MAX);
+        let all: Vec<u32> = (0..rows.len as u32).collect();
+        let mut sketches = self.tiles(rows.len);
+        self.pack(&rows, &all, sketches.columns_mut());
+        let (mut greatest_residual, mut greatest_share) = (UNDERFLOW, 0f32);
+        if self.precision == Precision::Byte {
+            for tile in sketches.columns().chunks(self.height()) {
+                for (&residual, norm) in self.residuals(tile).iter().zip(floats(&tile[NORM])) {
+                    greatest_residual = greatest_residual.max(residual);
+                    // `max` skips the NaN of a centre at the origin.
+                    greatest_share = greatest_share.max((residual - UNDERFLOW) / norm.sqrt());
+                }
+            }
+        }
+        Centres { values, sketches, all, greatest_residual, greatest_share: greatest_share * 1.01 }
+    }
+
+    /// The exact nearest centre of each row of a tile, which holds `rows` from `first_row` on.
+    /// Returns how many distances had to be measured exactly.
+    pub fn nearest(
+        &self,
+        tile: &[Lanes<u32>],
+        (rows, first_row): (&Rows<'_>, usize),
+        centres: &Centres<'_>,
+        work: &mut Workspace,
+        labels: &mut [u32],
+    ) -> usize {
+        let bounds = &mut work.bounds.columns_mut()[..centres.all.len()];
+        self.lower_bounds(tile, centres.sketches.columns(), &centres.all, bounds);
+        vectorized!(simd => {
+            let ceilings = self.ceilings(simd, tile, centres, bounds);
+            let unsure = sole_candidates(simd, bounds, ceilings, labels);
+            if unsure == 0 {
+                return 0;
+            }
+            for lane in lanes_of(unsure) {
+                rows.prefetch(first_row + lane);
+            }
+            work.shortlist.clear();
+            let mut measured = 0;
+            for (centre, bounds) in (0..).zip(bounds.iter()) {
+                let wanted_by = not_above(load(simd, bounds), ceilings) & unsure;
+                if wanted_by != 0 {
+                    work.shortlist.push((centre, wanted_by));
+                    measured += wanted_by.count_ones() as usize;
+                }
+            }
+            let mut scratch = rows.scratch();
+            for lane in lanes_of(unsure) {
+                let listed = work.shortlist.iter().filter(|entry| entry.1 >> lane & 1 == 1);
+                let point = rows.load(first_row + lane, &mut scratch);
+                labels[lane] = nearest_of(simd, point, centres.values, listed.map(|entry| entry.0));
+            }
+            measured
+        })
+    }
+
+    /// For each row, the lower bound above which a centre cannot be the nearest.
+    #[inline(always)]
+    fn ceilings<S: Simd>(
+        &self,
+        simd: S,
+        tile: &[Lanes<u32>],
+        centres: &Centres<'_>,
+        bounds: &[Lanes<f32>],
+    ) -> Column<S> {
+        let mut least = [f32x16::splat(simd, f32::INFINITY); VECTORS];
+        for bounds in bounds {
+            let bounds = load(simd, bounds);
+            for v in 0..VECTORS {
+                least[v] = least[v].min(bounds[v]);
+            }
+        }
+        let (norms, residuals) =
+            (load(simd, floats(&tile[NORM])), load(simd, self.residuals(tile)));
+        let growth = MARGIN / (1.0 - 4.0 * self.rounding);
+        for v in 0..VECTORS {
+            // A centre at distance d has a squared norm of at most 2 |x|² + 2 d², which bounds
+            // its rounding, and its residual, without knowing which centre it is.
+            let squared = (least[v].max(0.0) + norms[v] * (6.2 * self.rounding)) * growth;
+            least[v] = if self.precision == Precision::Float {
+                // Covers (d + 4 UNDERFLOW)² without a root.
+                squared * MARGIN + 1e7 * UNDERFLOW * UNDERFLOW
+            } else {
+                let upper = squared.sqrt() + residuals[v] * 2.0;
+                let mut residual = f32x16::splat(simd, centres.greatest_residual);
+                let share = centres.greatest_share;
+                if share < 0.25 {
+                    let length = norms[v].sqrt() * 1.01 + upper + 2.0 * UNDERFLOW;
+                    residual = residual.min(length * (share / (1.0 - 2.0 * share)) + UNDERFLOW);
+                }
+                let reach = upper + residual * 2.0;
+                reach * reach * MARGIN
+            };
+        }
+        least
+    }
+
+    /// For each trial centre, finds the rows of a run of tiles that it may bring nearer, and
+    /// returns an upper bound on the weighted sum of their gains in squared distance.
+    ///
+    /// `current` holds each row's squared distance from [`Self::bound_above`]; weights are at most
+    /// 1, and trials at most 64. `nearer` gets one mask a trial for each tile.
+    pub fn gains(
+        &self,
+        tiles: &[Lanes<u32>],
+        (current, weights): (&[Lanes<f32>], Option<&[Lanes<f32>]>),
+        trials: &Centres<'_>,
+        work: &mut Workspace,
+        nearer: &mut [u64],
+    ) -> Vec<f64> {
+        let n_trials = trials.all.len();
+        let bounds = &mut work.bounds.columns_mut()[..n_trials];
+        let trial_residuals = self.residuals(trials.sketches.tile(0));
+        let mut totals = vec![[0.0; 16]; n_trials];
+        for (t, tile) in tiles.chunks(self.height()).enumerate() {
+            self.lower_bounds(tile, trials.sketches.columns(), &trials.all, bounds);
+            vectorized!(simd => {
+                let current = load(simd, &current[t]);
+                let weights = load(simd, weights.map_or(&[1.0; TILE], |weights| &weights[t]));
+                let residuals = load(simd, self.residuals(tile));
+                for (trial, total) in totals.iter_mut().enumerate() {
+                    let bounds = load(simd, &bounds[trial]);
+                    let (mut sum, mut mask) = (f32x16::from_slice(simd, total), 0);
+                    for v in 0..VECTORS {
+                        let mut lower = bounds[v].max(0.0);
+                        if self.precision == Precision::Byte {
+                            let error = residuals[v] + trial_residuals[trial];
+                            let distance = (lower.sqrt() * (1.0 / MARGIN) - error).max(0.0);
+                            lower = distance * distance;
+                        }
+                        mask |= lower.simd_lt(current[v]).to_bitmask() << (16 * v);
+                        sum = (current[v] - lower).max(0.0).mul_add(weights[v], sum);
+                    }
+                    sum.store_slice(total);
+                    nearer[t * n_trials + trial] = mask;
+                }
+            });
+        }
+        let additions = (VECTORS * current.len() + 16) as f64;
+        let factor = (1.0 + additions * f64::from(f32::EPSILON)) / self.frame.scale.powi(2);
+        let underflow = f32::MIN_POSITIVE * additions as f32;
+        totals
+            .iter()
+            .map(|total| f64::from(total.iter().sum::<f32>() + underflow) * factor)
+            .collect()
+    }
+
+    /// For each active query, the targets that `may` be within its squared radius and, among
+    /// those, the ones that `must` be.
+    pub fn neighbours(
+        &self,
+        (queries, active): (&[Lanes<u32>], u64),
+        squared_radii: &Lanes<f64>,
+        targets: &[Lanes<u32>],
+        work: &mut Workspace,
+        (may, must): (&mut Lanes<u64>, &mut Lanes<u64>),
+    ) {
+        let (mut listed, mut count) = ([0; TILE], 0);
+        for lane in lanes_of(active) {
+            listed[count] = lane as u32;
+            count += 1;
+        }
+        let bounds = work.bounds.columns_mut();
+        self.lower_bounds(targets, queries, &listed[..count], bounds);
+        vectorized!(simd => {
+            let mut radii = [0.0; TILE];
+            for lane in 0..TILE {
+                let scaled = squared_radii[lane] * self.frame.scale * self.frame.scale;
+                radii[lane] = (scaled as f32).sqrt();
+            }
+            let (norms, residuals) =
+                (load(simd, floats(&targets[NORM])), load(simd, self.residuals(targets)));
+            for (lane, bounds) in lanes_of(active).zip(bounds.iter()) {
+                let (mut bounds, mut limits) = (load(simd, bounds), residuals);
+                let residual = self.residuals(queries)[lane];
+                for v in 0..VECTORS {
+                    let reach = residuals[v] + (radii[lane] + residual) * MARGIN;
+                    limits[v] = reach * reach;
+                }
+                may[lane] = not_above(bounds, limits);
+                must[lane] = 0;
+                if may[lane] != 0 {
+                    let norm = floats(&queries[NORM])[lane];
+                    for v in 0..VECTORS {
+                        bounds[v] += (norms[v] + norm) * (2.1 * self.rounding);
+                        let reach = -residuals[v] + (radii[lane] / MARGIN - residual);
+                        limits[v] = reach * reach.abs();
+                    }
+                    must[lane] = not_above(bounds, limits) & may[lane];
+                }
+            }
+        });
+    }
+}
+
+/// Labels each row that has one candidate, and returns the others.
+#[inline(always)]
+fn sole_candidates<S: Simd>(
+    simd: S,
+    bounds: &[Lanes<f32>],
+    ceilings: Column<S>,
+    labels: &mut [u32],
+) -> u64 {
+    // Candidate j adds k + j, so a sum below 2k names the only one.
+    let count = bounds.len() as f32;
+    let mut sums = [f32x16::splat(simd, -count); VECTORS];
+    let mut code = f32x16::splat(simd, count);
+    for bounds in bounds {
+        let bounds = load(simd, bounds);
+        for v in 0..VECTORS {
+            sums[v] = bounds[v].simd_le(ceilings[v]).select(sums[v] + code, sums[v]);
+        }
+        code += 1.0;
+    }
+    let mut found = [0; TILE];
+    for v in 0..VECTORS {
+        let labels: fearless_simd::i32x16<S> = sums[v].to_int();
+        labels.cast_unsigned().store_slice(&mut found[16 * v..][..16]);
+    }
+    labels.copy_from_slice(&found[..labels.len()]);
+    !not_above(sums, [f32x16::splat(simd, count - 1.0); VECTORS]) & first_lanes(labels.len())
+}

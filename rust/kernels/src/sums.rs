@@ -1,0 +1,142 @@
+//! Sums of rows by cluster that rows can leave without a trace.
+
+use crate::Rows;
+use crate::level::vectorized;
+
+/// The weighted sum of each cluster's rows, in twice the precision of `f64`.
+///
+/// Plain sums drift when rows come and go, and one huge row that passes through wipes out the
+/// rest. These stay equal to sums made afresh, so only rows that moved need a visit.
+#[derive(Clone, Debug)]
+pub struct Sums {
+    width: usize,
+    /// For each cluster, `width` totals and then the total weight.
+    rounded: Vec<f64>,
+    /// What rounding has dropped from each total.
+    dropped: Vec<f64>,
+    sizes: Vec<i64>,
+}
+
+/// Knuth's error-free addition.
+#[inline(always)]
+fn add_exactly(rounded: &mut f64, dropped: &mut f64, value: f64) {
+    let sum = *rounded + value;
+    let taken = sum - *rounded;
+    *dropped += (*rounded - (sum - taken)) + (value - taken);
+    *rounded = sum;
+}
+
+impl Sums {
+    /// The label of a row that is in no cluster.
+    pub const NOWHERE: u32 = u32::MAX;
+
+    /// Empty clusters.
+    pub fn new(clusters: usize, width: usize) -> Self {
+        let zeros = vec![0.0; clusters * (width + 1)];
+        Self { width, rounded: zeros.clone(), dropped: zeros, sizes: vec![0; clusters] }
+    }
+
+    /// The rows of positive weight in each cluster.
+    pub fn sizes(&self) -> &[i64] {
+        &self.sizes
+    }
+
+    /// The total weight of a cluster.
+    pub fn weight(&self, cluster: usize) -> f64 {
+        let at = cluster * (self.width + 1) + self.width;
+        self.rounded[at] + self.dropped[at]
+    }
+
+    /// Moves each row, starting at `first_row`, from the cluster where it is `counted` to that of
+    /// its label, and brings `counted` up to date.
+    pub fn follow(
+        &mut self,
+        rows: &Rows<'_>,
+        weights: Option<&[f64]>,
+        first_row: usize,
+        counted: &mut [u32],
+        labels: &[u32],
+    ) {
+        const BATCH: usize = 1024;
+        let mut scratch = rows.scratch();
+        let mut moved = [0; BATCH + 64];
+        let (mut next, end) = (0, labels.len());
+        vectorized!(_ => while next < end {
+            // Listing rows first lets their cache misses overlap.
+            let mut count = 0;
+            while next < end && count < BATCH {
+                let span = next..end.min(next + 64);
+                let mut changed = 0;
+                for (i, (old, new)) in counted[span.clone()].iter().zip(&labels[span.clone()]).enumerate() {
+                    changed |= u64::from(old != new) << i;
+                }
+                for lane in crate::lanes_of(changed) {
+                    moved[count] = next + lane;
+                    count += 1;
+                }
+                next = span.end;
+            }
+            for (position, &i) in moved[..count].iter().enumerate() {
+                if position + 8 < count {
+                    rows.prefetch(first_row + moved[position + 8]);
+                }
+                let weight = weights.map_or(1.0, |weights| weights[first_row + i]);
+                if weight > 0.0 {
+                    let values = rows.load(first_row + i, &mut scratch);
+                    if counted[i] != Self::NOWHERE {
+                        self.add(counted[i] as usize, values, -weight);
+                    }
+                    self.add(labels[i] as usize, values, weight);
+                }
+                counted[i] = labels[i];
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn add(&mut self, cluster: usize, values: &[f64], weight: f64) {
+        let rounded = &mut self.rounded[cluster * (self.width + 1)..][..=self.width];
+        let dropped = &mut self.dropped[cluster * (self.width + 1)..][..=self.width];
+        for ((rounded, dropped), value) in rounded.iter_mut().zip(dropped.iter_mut()).zip(values) {
+            add_exactly(rounded, dropped, weight * value);
+        }
+        add_exactly(&mut rounded[self.width], &mut dropped[self.width], weight);
+        self.sizes[cluster] += if weight > 0.0 { 1 } else { -1 };
+    }
+
+    /// Adds other sums to these. If they have more clusters, the count starts over.
+    pub fn merge(&mut self, other: &Self) {
+        let len = self.rounded.len();
+        vectorized!(_ => for other in other.rounded.chunks(len).zip(other.dropped.chunks(len)) {
+            let totals = self.rounded.iter_mut().zip(&mut self.dropped);
+            for ((rounded, dropped), other) in totals.zip(other.0.iter().zip(other.1)) {
+                add_exactly(rounded, dropped, *other.0);
+                *dropped += other.1;
+            }
+        });
+        for other in other.sizes.chunks(self.sizes.len()) {
+            self.sizes.iter_mut().zip(other).for_each(|(size, other)| *size += other);
+        }
+    }
+
+    /// All the clusters as one.
+    pub fn total(&self) -> Self {
+        let mut total = Self::new(1, self.width);
+        total.merge(self);
+        total
+    }
+
+    /// The mean of a cluster that has rows.
+    pub fn mean(&self, cluster: usize, mean: &mut [f64]) {
+        let weight = self.weight(cluster);
+        let start = cluster * (self.width + 1);
+        let totals = self.rounded[start..].iter().zip(&self.dropped[start..]);
+        vectorized!(_ => for (mean, (&rounded, &dropped)) in mean.iter_mut().zip(totals) {
+            let (mut total, mut rest) = (rounded, 0.0);
+            add_exactly(&mut total, &mut rest, dropped);
+            // One step of refinement makes the mean of equal rows that very row.
+            let estimate = total / weight;
+            *mean = estimate + ((-estimate).mul_add(weight, total) + rest) / weight;
+        });
+    }
+}
