@@ -1,0 +1,201 @@
+"""What all estimators share: scikit-learn's protocol, without depending on it."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from coterie import _input, _job, _parameters, _sklearn
+from coterie._types import Array, Sparse
+
+T = TypeVar("T")
+
+
+class Estimator:
+    """Parameters, fitted columns and running.
+
+    A subclass's ``__init__`` only stores its arguments, and ``fit`` sets its attributes only
+    once nothing can fail any more, so an interrupted refit leaves the model as it was.
+    """
+
+    n_jobs: int | None
+    verbose: int
+    n_features_in_: int
+    #: The fitted column names, if there were any.
+    _names: Array | None = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name."""
+        return {name: getattr(self, name) for name in sorted(self._defaults())}
+
+    def set_params(self, **params: Any) -> Self:
+        """Changes parameters, for the next fit."""
+        known = self._defaults()
+        if unknown := [name for name in params if name not in known]:
+            raise ValueError(
+                f"Invalid parameter {unknown[0]!r} for {type(self).__name__}; "
+                f"it has {', '.join(known)}"
+            )
+        vars(self).update(params)
+        return self
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the fitted columns; present only after a fit on a table."""
+        if self._names is None:
+            raise AttributeError(f"{type(self).__name__} was not fitted on named columns")
+        return self._names
+
+    def __repr__(self) -> str:
+        shown = (
+            (name, repr(getattr(self, name)), repr(default))
+            for name, default in self._defaults().items()
+        )
+        changed = (f"{name}={value}" for name, value, default in shown if value != default)
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: given.default for name, given in inspect.signature(cls).parameters.items()}
+
+    def _run(self, call: Callable[..., T], *arguments: Any, names: Array | None = None) -> T:
+        """Calls the core for a fit, with a progress bar if `verbose`."""
+        return _job.run(
+            call, arguments, self.n_jobs, names, type(self).__name__ if self.verbose else None
+        )
+
+    def _apply(self, call: Callable[..., T], *arguments: Any) -> T:
+        """Calls the core with a fitted model, quietly."""
+        return _job.run(call, arguments, self.n_jobs, self._names)
+
+    def _remember_columns(self, width: int, names: Array | None) -> None:
+        self.n_features_in_ = width
+        self._names = names
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise _sklearn.not_fitted_error(
+                f"this {type(self).__name__} is not fitted yet; call fit first"
+            )
+
+    def _check_width(self, data: Array | Sparse) -> None:
+        width = data[3] if isinstance(data, tuple) else data.shape[1]
+        if width != self.n_features_in_:
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: the columns that it was fitted on"
+            )
+
+    def _new_rows(self, X: Any) -> Array:
+        """Numeric rows for a fitted model, with columns as they were in the fit."""
+        self._check_fitted()
+        rows, _ = _input.numeric(X, self._names)
+        self._check_width(rows)
+        return rows
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def __sklearn_tags__(self) -> Any:
+        precomputed = getattr(self, "metric", None) == "precomputed"
+        return _sklearn.tags(
+            clusters=isinstance(self, Clusterer),
+            transforms=isinstance(self, Transformer),
+            pairwise=precomputed,
+            positive_only=precomputed,
+            sparse=precomputed,
+        )
+
+    def get_metadata_routing(self) -> Any:
+        """Which methods scikit-learn should route ``sample_weight`` to."""
+        if request := getattr(self, "_metadata_request", None):
+            return copy.deepcopy(request)
+        methods = [name for name in ("fit", "partial_fit", "score") if hasattr(self, name)]
+        weighted = [
+            name
+            for name in methods
+            if "sample_weight" in inspect.signature(getattr(self, name)).parameters
+        ]
+        return _sklearn.metadata_request(type(self).__name__, weighted)
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to ``fit``."""
+        return self._request_weights("fit", sample_weight)
+
+    def _request_weights(self, method: str, alias: bool | str | None) -> Self:
+        request = self.get_metadata_routing()
+        getattr(request, method).add_request(param="sample_weight", alias=alias)
+        # scikit-learn's `clone` carries over an attribute of this name.
+        self._metadata_request = request
+        return self
+
+
+class Clusterer(Estimator):
+    """An estimator that labels rows."""
+
+    labels_: Array
+    fit: Callable[..., Self]
+
+    def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None) -> Array:
+        """Fits, and returns ``labels_``."""
+        return self.fit(X, y, sample_weight).labels_
+
+
+class Transformer(Estimator):
+    """An estimator that maps rows to new columns."""
+
+    fit: Callable[..., Self]
+
+    def _transform(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def _output_names(self, input_names: list[str]) -> list[str]:
+        raise NotImplementedError
+
+    def transform(self, X: Any) -> Any:
+        """The new columns, in the container chosen by `set_output`."""
+        values = self._transform(X)
+        chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
+        container = chosen or _sklearn.global_transform_output()
+        if container == "default":
+            return values
+        import narwhals as nw
+
+        names = self.get_feature_names_out().tolist()
+        table = nw.from_numpy(
+            values, names, backend="pandas" if container == "pandas" else "polars"
+        ).to_native()
+        if container == "pandas" and nw.dependencies.is_pandas_dataframe(X):
+            table.index = X.index
+        return table
+
+    def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None) -> Any:
+        """Fits, and transforms the same rows."""
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Makes `transform` return ``"pandas"`` or ``"polars"`` frames, or ``"default"`` arrays."""
+        if transform is not None:
+            container = _parameters.choice("transform", transform, ("default", "pandas", "polars"))
+            # scikit-learn's `clone` carries over an attribute of this name.
+            self._sklearn_output_config = {"transform": container}
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that `transform` returns."""
+        self._check_fitted()
+        fitted = None if self._names is None else self._names.tolist()
+        names = fitted or [f"x{at}" for at in range(self.n_features_in_)]
+        if input_features is not None:
+            names = list(input_features)
+            if fitted is not None and names != fitted:
+                raise ValueError("input_features is not equal to feature_names_in_")
+            if len(names) != self.n_features_in_:
+                raise ValueError(
+                    f"input_features should have length equal to the {self.n_features_in_} fitted columns"
+                )
+        return np.array(self._output_names(names), dtype=object)

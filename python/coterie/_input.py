@@ -1,0 +1,181 @@
+"""Turning what users pass into arrays. The core checks the values, on all threads."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from coterie._types import Array, Sparse
+
+if TYPE_CHECKING:
+    import narwhals as nw
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def is_sparse(X: object) -> bool:
+    """Whether this is a SciPy sparse matrix or array."""
+    return hasattr(type(X), "tocsr")
+
+
+def as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    """The table behind one interface, or ``None`` if `X` is no table."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return None
+    import narwhals as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame; collect it first")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def numeric(X: Any, columns: Array | None = None, name: str = "X") -> tuple[Array, Array | None]:
+    """A contiguous float matrix, and the names of its columns if it has them.
+
+    A table's columns are picked and ordered by the names in `columns`, if there are any.
+    """
+    names = None
+    if type(X) is not np.ndarray and (frame := as_frame(X)) is not None:
+        frame, names = named(frame, columns)
+        X = _frame_values(frame)
+    return matrix(X, name), names
+
+
+def named(
+    frame: nw.DataFrame[Any], columns: Array | None
+) -> tuple[nw.DataFrame[Any], Array | None]:
+    """The table with the fitted `columns` in their order, and its names unless they are all numbers."""
+    found = frame.columns
+    if not any(isinstance(name, str) for name in found):
+        return frame, None
+    if columns is not None and found != (wanted := columns.tolist()):
+        if missing := sorted(set(wanted).difference(found), key=wanted.index):
+            raise ValueError(f"X lacks the columns {missing}, which the model was fitted on")
+        return frame[:, [found.index(name) for name in wanted]], columns
+    return frame, np.fromiter(found, dtype=object)
+
+
+def _frame_values(frame: nw.DataFrame[Any]) -> Array:
+    import narwhals as nw
+
+    dtypes = frame.schema.dtypes()
+    if dtypes and all(dtype == dtypes[0] and dtype.is_float() for dtype in dtypes):
+        return frame.to_numpy()
+    values = np.empty(frame.shape, order="F")
+    for at, column in enumerate(frame.iter_columns()):
+        if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+            values[:, at] = column.cast(nw.Float64).to_numpy()
+        elif column.dtype == nw.Object:
+            values[:, at] = _from_objects(column.to_numpy()[:, None], "X", [column.name])[:, 0]
+        else:
+            raise ValueError(
+                f"column {column.name!r} holds {column.dtype} values, not numbers; "
+                "drop it or turn it into numbers"
+            )
+    return values
+
+
+def matrix(X: Any, name: str = "X") -> Array:
+    """A two-dimensional array of ``float32`` or ``float64``, copied only if it has to be."""
+    if type(X) is not np.ndarray:
+        X = _array(X, name)
+    if X.ndim != 2:
+        raise ValueError(
+            f"{name} has shape {X.shape}, not rows and columns. Reshape your data: "
+            "reshape(-1, 1) makes one column, and reshape(1, -1) one row"
+        )
+    if X.size == 0:
+        lacking = "feature" if len(X) else "sample"
+        raise ValueError(
+            f"{name} has no {'columns' if len(X) else 'rows'}: 0 {lacking}(s) (shape={X.shape}) "
+            "while a minimum of 1 is required."
+        )
+    if X.dtype not in _FLOATS:
+        X = _floats(X, name)
+    flags = X.flags
+    return X if flags.forc and flags.aligned else X.copy()
+
+
+def _array(values: Any, name: str) -> Array:
+    if is_sparse(values):
+        raise TypeError(f"{name} is sparse, but dense data is needed here; use toarray()")
+    try:
+        # Lists stay objects if they hold text, which would otherwise turn the numbers into text.
+        array = np.asarray(values)
+        array = np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} differ in length") from error
+    mask = getattr(values, "mask", None) if isinstance(values, np.ndarray) else None
+    return array if mask is None else np.where(mask, np.nan, array)
+
+
+def _floats(values: Array, name: str) -> Array:
+    kind = values.dtype.kind
+    if kind in "biuf":
+        return values.astype(np.float32 if kind == "f" and values.itemsize <= 4 else np.float64)
+    if kind in "OUST":
+        return _from_objects(values.astype(object), name, range(values.shape[1]))
+    what = "Complex data" if kind == "c" else f"The dtype {values.dtype} is"
+    raise ValueError(f"{what} not supported: {name} must hold real numbers")
+
+
+def _from_objects(values: Array, name: str, columns: Any) -> Array:
+    floats = np.empty(values.shape)
+    for (row, column), value in np.ndenumerate(values):
+        try:
+            if isinstance(value, str | bytes):
+                raise ValueError("text is not read as a number")
+            floats[row, column] = np.nan if value is None else float(value)
+        except (TypeError, ValueError, OverflowError) as error:
+            place = f"row {row}, column {columns[column]!r} of {name}"
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{place} is {value!r:.60}, which is not a number ({error})") from None
+    return floats
+
+
+def sparse(X: Any) -> Sparse:
+    """The arrays of a SciPy sparse matrix in canonical CSR form. Stored zeros stay."""
+    if X.ndim != 2:
+        raise ValueError(f"X has shape {X.shape}, not rows and columns")
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    values = X.data if X.dtype in _FLOATS else _floats(X.data[:, None], "X")[:, 0]
+    columns = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
+    return X.indptr.astype(np.uintp), columns, np.ascontiguousarray(values), X.shape[1]
+
+
+def weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """One ``float64`` weight for each row, or ``None``."""
+    if sample_weight is None:
+        return None
+    values = _array(sample_weight, "sample_weight")
+    if values.ndim > 1:
+        raise ValueError(f"sample_weight has shape {values.shape}; it needs one value a row")
+    if values.ndim == 0:
+        values = np.full(n_rows, values)
+    if values.dtype != np.float64:
+        values = _floats(values[:, None], "sample_weight")[:, 0]
+    return np.require(values, np.float64, "CA")
+
+
+def warn_if_distances(X: Array) -> None:
+    """Warns if features look like a matrix of distances."""
+    size = len(X)
+    if size == X.shape[1] and size > 2 and not X.diagonal().any():
+        corner = X[:64, :64]
+        if corner.any() and (corner >= 0).all() and np.allclose(corner, corner.T):
+            warnings.warn(
+                "X looks like a matrix of distances, but its rows are being read as features; "
+                "for distances, use a method that takes metric='precomputed'",
+                stacklevel=4,
+            )
+
+
+def take_rows(X: Array, rows: Array) -> Array:
+    """A copy of some rows. ``take`` is quick only along the order in memory."""
+    return X.take(rows, axis=0) if X.flags.c_contiguous else X.T.take(rows, axis=1).T

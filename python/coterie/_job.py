@@ -1,0 +1,37 @@
+"""Running a native call with its threads and its progress bar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from coterie import _parameters
+from coterie._types import Array
+
+T = TypeVar("T")
+
+
+def run(
+    call: Callable[..., T],
+    arguments: tuple[Any, ...],
+    n_jobs: object,
+    names: Array | None = None,
+    title: str | None = None,
+) -> T:
+    """Calls the core. `names` label the columns in errors; a `title` asks for a progress bar."""
+    threads = _parameters.threads(n_jobs)
+    if title is None:
+        return call(*arguments, (threads, None, names))
+
+    from tqdm.auto import tqdm
+
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+    with tqdm(desc=title, total=1, bar_format=layout) as bar:
+
+        def show(stage: str, done: int, total: int) -> None:
+            bar.n = done / max(total, 1)
+            bar.set_description_str(f"{title}, {stage}" if stage else title)
+
+        result = call(*arguments, (threads, show, names))
+        show("", 1, 1)
+    return result

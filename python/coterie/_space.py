@@ -1,0 +1,68 @@
+"""Binding data to a ``metric`` parameter, for every method that takes one."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from coterie import _input, _parameters
+from coterie._types import Array, NativeMetric, Sparse
+from coterie.distance import Minkowski
+
+Metric: TypeAlias = str | Minkowski | Callable[..., float]
+
+_NAMES = (
+    "euclidean",
+    "sqeuclidean",
+    "manhattan",
+    "chebyshev",
+    "minkowski",
+    "cosine",
+    "correlation",
+    "haversine",
+    "great_circle",
+    "precomputed",
+)
+
+# Programs written for scikit-learn or SciPy use these spellings.
+_SPELLINGS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+
+
+def read(
+    X: Any, metric: object, columns: Array | None = None
+) -> tuple[Array | Sparse, Array | None]:
+    """The data in the form that its metric needs, and the names of its columns."""
+    if metric == "precomputed" and _input.is_sparse(X):
+        return _input.sparse(X), None
+    return _input.numeric(X, columns)
+
+
+def n_rows(data: Array | Sparse) -> int:
+    """The rows in dense or sparse data."""
+    return len(data[0]) - 1 if isinstance(data, tuple) else len(data)
+
+
+def native_metric(
+    metric: object,
+    names: Array | None,
+    params: Mapping[str, Any] | None = None,
+    p: float | None = None,
+) -> NativeMetric:
+    """The metric as the core takes it. `params` and `p` are as in scikit-learn."""
+    if params is not None and not isinstance(params, Mapping):
+        raise TypeError(f"metric_params is {params!r}; it must be a dict")
+    params = dict(params or {})
+    if callable(metric):
+        return functools.partial(metric, **params) if params else metric
+    if isinstance(metric, str) and metric == "minkowski":
+        metric = Minkowski(params.pop("p", 2 if p is None else p), params.pop("w", None))
+    if params:
+        raise ValueError(
+            f"metric_params has {list(params)}, which the metric {metric!r} does not take"
+        )
+    if isinstance(metric, Minkowski):
+        return metric._native(names)
+    if isinstance(metric, str):
+        metric = _SPELLINGS.get(metric, metric)
+    return _parameters.choice("metric", metric, _NAMES)

@@ -1,0 +1,152 @@
+"""DBSCAN."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from coterie import _core, _input, _parameters, _space
+from coterie._base import Clusterer
+from coterie._types import Array
+
+# Built by the first `predict`, and kept apart so that a model's own state stays plain arrays.
+_INDEXES: WeakKeyDictionary[DBSCAN, _core.CoreIndex] = WeakKeyDictionary()
+
+
+class DBSCAN(Clusterer):
+    """Clusters of any shape, as regions where rows lie densely; the other rows are noise.
+
+    A row is a *core* if `min_samples` rows, itself included, are within `eps` of it. Cores within
+    `eps` of each other share a cluster. Any other row within `eps` of a core is a *border* row,
+    and joins its nearest core, so the partition does not depend on the order of the rows. No
+    neighbourhoods are stored: memory is linear in the rows, whatever `eps` is.
+
+    Parameters
+    ----------
+    eps : float or "auto", default=0.5
+        The radius of a neighbourhood, inclusive. "auto" takes the knee of the sorted distances
+        from each row to its `min_samples`-th nearest.
+    min_samples : int, default=5
+        The rows, or the total weight, in the neighbourhood of a core.
+    metric : str, metric object or callable, default="euclidean"
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine",
+        "correlation", "haversine" (radians), "great_circle" (latitude and longitude in degrees,
+        `eps` in metres), or "precomputed" for a dense or sparse matrix of distances.
+    metric_params : dict, optional
+        ``p`` and ``w`` for "minkowski", or keyword arguments for a callable.
+    p : float, optional
+        The order of "minkowski"; by default 2.
+    n_jobs : int, optional
+        Threads; by default every core. The result does not depend on it.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    algorithm, leaf_size
+        Accepted from scikit-learn programs, and without effect: the index is chosen for the data.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each row, numbered by first core row, or -1 for noise.
+    core_sample_indices_, border_sample_indices_, noise_sample_indices_ : ndarray
+        The rows of each kind.
+    components_ : ndarray of shape (n_cores, n_features)
+        A copy of the core rows. It has no columns if distances were precomputed.
+    eps_ : float
+        The radius used.
+
+    Examples
+    --------
+    >>> from coterie import DBSCAN
+    >>> model = DBSCAN(eps=1, min_samples=3).fit([[0], [1], [2], [3], [9]])
+    >>> model.labels_.tolist(), model.border_sample_indices_.tolist()
+    ([0, 0, 0, 0, -1], [0, 3])
+    >>> model.predict([[2.5], [6]]).tolist()
+    [0, -1]
+    """
+
+    def __init__(
+        self,
+        eps: float | str = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: _space.Metric = "euclidean",
+        metric_params: Mapping[str, Any] | None = None,
+        p: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.p = p
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
+        _parameters.choice("algorithm", self.algorithm, ("auto", "ball_tree", "kd_tree", "brute"))
+        _parameters.count("leaf_size", self.leaf_size)
+        min_samples = _parameters.count("min_samples", self.min_samples)
+        is_automatic = isinstance(self.eps, str) and _parameters.choice("eps", self.eps, ("auto",))
+        eps = None if is_automatic else _parameters.number("eps", self.eps)
+        data, names = _space.read(X, self.metric)
+        metric = _space.native_metric(self.metric, names, self.metric_params, self.p)
+        weights = _input.weights(sample_weight, _space.n_rows(data))
+
+        fit = self._run(_core.dbscan, (data, metric), weights, eps, min_samples, names=names)
+        labels, cores, radius = fit
+        if isinstance(data, tuple) or metric == "precomputed":
+            components, width = np.empty((len(cores), 0)), len(labels)
+        else:
+            _input.warn_if_distances(data)
+            components, width = _input.take_rows(data, cores), data.shape[1]
+
+        _INDEXES.pop(self, None)
+        self.labels_, self.core_sample_indices_, self.eps_ = labels, cores, radius
+        self.components_, self._metric = components, metric
+        self._remember_columns(width, names)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row's nearest core within ``eps_``, or -1.
+
+        With precomputed distances, `X` has the distances from each new row to each fitted row.
+        """
+        self._check_fitted()
+        data, _ = _space.read(X, self._metric, self._names)
+        self._check_width(data)
+        if (index := _INDEXES.get(self)) is None:
+            index = _INDEXES[self] = self._index_cores(data)
+        return self._apply(index.predict, (data, self._metric))
+
+    def _index_cores(self, new_rows: Any) -> _core.CoreIndex:
+        cores = self.core_sample_indices_
+        if self._metric == "precomputed":
+            labels = np.full(len(self.labels_), -1, np.int32)
+            labels[cores] = self.labels_[cores]
+            return self._apply(_core.CoreIndex, None, labels, self.eps_)
+        rows, labels = self.components_, self.labels_[cores].astype(np.int32)
+        if len(cores) == 0:
+            # Any row labelled as noise will do: new rows are then checked as usual, and are noise.
+            rows, labels = new_rows[:1], np.array([-1], np.int32)
+        return self._apply(_core.CoreIndex, (_input.matrix(rows), self._metric), labels, self.eps_)
+
+    @property
+    def border_sample_indices_(self) -> Array:
+        """The rows that are in a cluster without being cores."""
+        is_border = self.labels_ >= 0
+        is_border[self.core_sample_indices_] = False
+        return np.flatnonzero(is_border)
+
+    @property
+    def noise_sample_indices_(self) -> Array:
+        """The rows that are in no cluster."""
+        return np.flatnonzero(self.labels_ < 0)

@@ -1,0 +1,146 @@
+"""k-means."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from coterie import _core, _input, _parameters
+from coterie._types import Array, RandomState
+from coterie.partitioning._centres import CentreModel
+
+
+class KMeans(CentreModel):
+    """k-means: the clusters of least squared distance to their means, by Lloyd's algorithm.
+
+    It is exact: from the same start, every round is that of the plain algorithm in ``float64``.
+    `transform` gives the distance from each row to each centre.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        Clusters to find. With fewer distinct rows there are fewer, and a warning.
+    init : {"k-means++", "random"}, array or callable, default="k-means++"
+        The first centres: by greedy k-means++, random rows, the given rows, or the result of
+        ``init(X, n_clusters, random_state=...)``.
+    n_init : int or "auto", default="auto"
+        Runs from different starts; the one of least inertia is kept. "auto" is 1 for k-means++
+        and 10 for random or callable starts. Given centres are run once.
+    max_iter : int, default=300
+        The most rounds in a run.
+    tol : float, default=1e-4
+        A run stops once the centres' squared moves add up to no more than this share of the mean
+        variance of the columns.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        Under "cosine", only the direction of a row counts and centres have unit length.
+    random_state : int, RandomState or Generator, optional
+        Decides the starts.
+    n_jobs : int, optional
+        Threads; by default every core. The result does not depend on it.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    copy_x, algorithm
+        Accepted from scikit-learn programs, and without effect: input is never changed, and
+        "lloyd" and "elkan" give the same clusters.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres, in the precision of the data.
+    labels_ : ndarray of shape (n_samples,)
+        The nearest centre of each row.
+    inertia_ : float
+        The weighted sum of squared distances, or of cosine distances, to the centres.
+    n_iter_ : int
+        Rounds in the run that was kept.
+
+    Examples
+    --------
+    >>> from coterie import KMeans
+    >>> model = KMeans(2, init=[[5], [6]]).fit([[1], [2], [5], [6], [7]])
+    >>> model.cluster_centers_.tolist(), model.inertia_
+    ([[1.5], [6.0]], 2.5)
+    >>> model.predict([[0], [10]]).tolist()
+    [0, 1]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: str | Callable[..., Any] | Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        metric: str = "euclidean",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.metric = metric
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
+        _parameters.choice("algorithm", self.algorithm, ("lloyd", "elkan"))
+        metric = _parameters.choice("metric", self.metric, ("euclidean", "cosine"))
+        n_clusters = _parameters.count("n_clusters", self.n_clusters)
+        max_iter = _parameters.count("max_iter", self.max_iter)
+        limits = (n_clusters, self._restarts(), max_iter, _parameters.number("tol", self.tol))
+        seed = _parameters.seed(self.random_state)
+        rows, names = _input.numeric(X)
+        _input.warn_if_distances(rows)
+        data = (rows, metric), _input.weights(sample_weight, len(rows))
+
+        if isinstance(self.init, str):
+            plus_plus = _parameters.choice("init", self.init, ("k-means++", "random")) != "random"
+            best = self._run(_core.kmeans, *data, (None, plus_plus, seed), limits, names=names)
+        else:
+            starts = self._given_starts(rows, names, limits[1], seed)
+            fits = (
+                self._run(_core.kmeans, *data, (start, False, 0), limits, names=names)
+                for start in starts
+            )
+            best = min(fits, key=lambda fit: fit[2])
+
+        centres, labels, inertia, n_iter = best
+        if len(centres) < n_clusters:
+            found = len(centres)
+            warnings.warn(
+                f"n_clusters is {n_clusters}, but X has only {found} distinct rows that count, "
+                f"so there are {found} clusters",
+                stacklevel=2,
+            )
+        self.cluster_centers_ = centres.astype(rows.dtype, copy=False)
+        self.labels_, self.inertia_, self.n_iter_, self._metric = labels, inertia, n_iter, metric
+        self._remember_columns(rows.shape[1], names)
+        return self
+
+    def _restarts(self) -> int:
+        if not isinstance(self.n_init, str):
+            return _parameters.count("n_init", self.n_init)
+        _parameters.choice("n_init", self.n_init, ("auto",))
+        return 1 if isinstance(self.init, str) and self.init == "k-means++" else 10
+
+    def _given_starts(
+        self, rows: Array, names: Array | None, n_init: int, seed: int
+    ) -> list[Array]:
+        if not callable(self.init):
+            return [_input.numeric(self.init, names, "init")[0]]
+        state = np.random.RandomState(seed % 2**32)
+        starts = (self.init(rows, self.n_clusters, random_state=state) for _ in range(n_init))
+        return [_input.matrix(start, "init") for start in starts]

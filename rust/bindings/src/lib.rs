@@ -1,0 +1,42 @@
+//! `coterie._core`: conversion and running, and no clustering logic.
+
+mod convert;
+mod density;
+mod distance;
+mod job;
+mod partitioning;
+
+use pyo3::prelude::*;
+
+/// The name of the vector instructions in use.
+#[pyfunction]
+fn vector_level() -> &'static str {
+    coterie::level::name()
+}
+
+#[pymodule]
+mod _core {
+    use pyo3::exceptions::PyValueError;
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::density::{CoreIndex, dbscan};
+    #[pymodule_export]
+    use crate::distance::pairwise;
+    #[pymodule_export]
+    use crate::partitioning::{kmeans, nearest_centres, nearest_centres_of_few, nearest_cost};
+    #[pymodule_export]
+    use crate::vector_level;
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let level = std::env::var("COTERIE_SIMD").unwrap_or_default();
+        if !level.is_empty() && !coterie::level::limit(&level) {
+            let names = coterie::level::NAMES;
+            return Err(PyValueError::new_err(format!(
+                "COTERIE_SIMD is {level:?}, not one of {names:?}"
+            )));
+        }
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

@@ -1,0 +1,152 @@
+//! A dense matrix of finite numbers.
+
+use std::sync::Arc;
+
+use coterie_kernels::{Floats, Layout, Rows};
+
+use super::{MAX_MAGNITUDE, check_cell, check_shape};
+use crate::context::{ranges, task_rows};
+use crate::{Context, Error, Result};
+
+#[derive(Clone, Debug)]
+enum Values<'a> {
+    Borrowed(Floats<'a>),
+    OwnedF32(Arc<Vec<f32>>),
+    OwnedF64(Arc<Vec<f64>>),
+}
+
+/// A matrix with at least one row and one column, whose values are finite and within
+/// [`MAX_MAGNITUDE`]. Cloning does not copy the values.
+#[derive(Clone, Debug)]
+pub struct Matrix<'a> {
+    values: Values<'a>,
+    layout: Layout,
+    len: usize,
+    low: Vec<f64>,
+    high: Vec<f64>,
+}
+
+impl<'a> Matrix<'a> {
+    /// Borrows and checks values in either precision and either order.
+    pub fn new(
+        values: Floats<'a>,
+        width: usize,
+        layout: Layout,
+        context: &Context,
+    ) -> Result<Self> {
+        Self::checked(Values::Borrowed(values), width, layout, context)
+    }
+
+    /// Borrows and checks `f64` values, one row after another.
+    pub fn from_rows(values: &'a [f64], width: usize) -> Result<Self> {
+        Self::new(Floats::F64(values), width, Layout::RowMajor, &Context::new())
+    }
+
+    /// Takes and checks `f64` values, one row after another.
+    pub fn from_vec(values: Vec<f64>, width: usize, context: &Context) -> Result<Self> {
+        Self::checked(Values::OwnedF64(Arc::new(values)), width, Layout::RowMajor, context)
+    }
+
+    fn checked(
+        values: Values<'a>,
+        width: usize,
+        layout: Layout,
+        context: &Context,
+    ) -> Result<Self> {
+        let count = match values.floats() {
+            Floats::F32(values) => values.len(),
+            Floats::F64(values) => values.len(),
+        };
+        let len = count / width.max(1);
+        check_shape(len, width)?;
+        if len * width != count {
+            return Err(Error::Data(format!("{count} values do not make rows of {width}")));
+        }
+        let rows = Rows { values: values.floats(), layout, len, width, maps: None };
+        // Column-major tasks need long runs of each column.
+        let size = task_rows(width / 4).max(if layout == Layout::RowMajor { 0 } else { 2048 });
+        let parts = context.map(ranges(len, size), |span| {
+            let fits = |limits: &[f64]| limits.iter().all(|limit| limit.abs() <= MAX_MAGNITUDE);
+            match rows.column_ranges(span.clone()) {
+                Some((low, high)) if fits(&low) && fits(&high) => Ok(Some((low, high))),
+                _ => span
+                    .flat_map(|row| (0..width).map(move |column| (row, column)))
+                    .try_for_each(|(row, column)| check_cell(row, column, rows.value(row, column)))
+                    .map(|()| None),
+            }
+        })?;
+        let merged = parts.into_iter().flatten().reduce(|(mut low, mut high), part| {
+            for column in 0..width {
+                low[column] = low[column].min(part.0[column]);
+                high[column] = high[column].max(part.1[column]);
+            }
+            (low, high)
+        });
+        let (low, high) =
+            merged.ok_or_else(|| Error::Data("the data changed while it was being read".into()))?;
+        Ok(Self { values, layout, len, low, high })
+    }
+
+    /// A copy that borrows nothing.
+    pub fn into_owned(self) -> Matrix<'static> {
+        let values = match self.values {
+            Values::Borrowed(Floats::F32(values)) => Values::OwnedF32(Arc::new(values.to_vec())),
+            Values::Borrowed(Floats::F64(values)) => Values::OwnedF64(Arc::new(values.to_vec())),
+            Values::OwnedF32(values) => Values::OwnedF32(values),
+            Values::OwnedF64(values) => Values::OwnedF64(values),
+        };
+        Matrix { values, layout: self.layout, len: self.len, low: self.low, high: self.high }
+    }
+
+    /// Rows.
+    pub fn n_rows(&self) -> usize {
+        self.len
+    }
+
+    /// Columns.
+    pub fn width(&self) -> usize {
+        self.low.len()
+    }
+
+    /// Whether the values are `f32`.
+    pub fn is_single_precision(&self) -> bool {
+        matches!(self.values.floats(), Floats::F32(_))
+    }
+
+    /// The least and the greatest value of a column.
+    pub fn range(&self, column: usize) -> (f64, f64) {
+        (self.low[column], self.high[column])
+    }
+
+    /// The values, for reading.
+    #[inline]
+    pub fn rows(&self) -> Rows<'_> {
+        let values = self.values.floats();
+        Rows { values, layout: self.layout, len: self.len, width: self.width(), maps: None }
+    }
+
+    /// The values as `f64`, one row after another.
+    pub fn to_vec(&self) -> Vec<f64> {
+        let (rows, mut values) = (self.rows(), Vec::with_capacity(self.len * self.width()));
+        let mut scratch = rows.scratch();
+        (0..self.len).for_each(|row| values.extend_from_slice(rows.load(row, &mut scratch)));
+        values
+    }
+
+    /// The first value of a column that satisfies `test`, with its row.
+    pub(crate) fn find(&self, column: usize, test: impl Fn(f64) -> bool) -> Option<(usize, f64)> {
+        let rows = self.rows();
+        (0..self.len).map(|row| (row, rows.value(row, column))).find(|&(_, value)| test(value))
+    }
+}
+
+impl Values<'_> {
+    #[inline]
+    fn floats(&self) -> Floats<'_> {
+        match self {
+            Self::Borrowed(floats) => *floats,
+            Self::OwnedF32(values) => Floats::F32(values),
+            Self::OwnedF64(values) => Floats::F64(values),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Methods that find dense regions of any shape, and call the rest noise.
+
+mod dbscan;
+mod knee;
+mod nearest_core;
+
+pub use dbscan::{Dbscan, DbscanFit};
+pub use nearest_core::CoreIndex;
+
+/// The label of a row that is in no cluster.
+pub const NOISE: i32 = -1;

@@ -1,0 +1,22 @@
+//! Finding near rows without measuring every pair.
+//!
+//! Algorithms ask an [`Index`] for a query, and its planner picks the structure. A radius is
+//! inclusive and reduced (see [`Space::reduce`](crate::distance::Space::reduce)), and a row is its
+//! own neighbour. An [`Assigner`] does the same for nearest centres.
+
+mod centres;
+mod collectors;
+mod grid;
+mod index;
+mod kd_tree;
+mod listed;
+mod quota;
+mod sketch;
+mod tiled;
+
+pub(crate) use centres::unassigned;
+pub use centres::{Assigner, Assignment};
+pub use collectors::{Collector, Nearest, QuotaDistance};
+pub use index::{Crowding, Index, Structure};
+pub use quota::Quota;
+pub(crate) use sketch::Sketch;

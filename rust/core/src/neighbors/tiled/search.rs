@@ -1,0 +1,72 @@
+//! Searches whose radius shrinks as rows are found.
+
+use coterie_kernels::{TILE, lanes_of};
+
+use super::Side;
+use super::walker::Walker;
+use crate::context::ranges;
+use crate::neighbors::Collector;
+use crate::neighbors::kd_tree::Node;
+use crate::structures::BitSet;
+use crate::{Context, Result};
+
+impl<'a> Side<'a> {
+    /// Answers for the `asking` positions of `queries`, a task at a time.
+    pub(in crate::neighbors) fn search<C: Collector, R: Send>(
+        self,
+        queries: Side<'a>,
+        (asking, among): (&BitSet, &BitSet),
+        start: impl Fn() -> C + Sync,
+        finish: impl Fn(C) -> R + Sync,
+        context: &'a Context<'a>,
+    ) -> Result<Vec<Vec<R>>> {
+        let (shape, asking) = (self.tiled.shape, asking.words());
+        let mut occupied = vec![false; shape.n_slots()];
+        for (tile, &word) in among.words().iter().enumerate() {
+            occupied[Node::leaf(tile).slot()] = word != 0;
+        }
+        for node in shape.branches() {
+            occupied[node.slot()] = shape.children(node).iter().any(|child| occupied[child.slot()]);
+        }
+        let walker = || Walker::new(queries, self, 0.0, context);
+        context.map_with(ranges(asking.len(), self.task_tiles()), walker, |walker, tiles| {
+            let mut answers = Vec::new();
+            context.advance(tiles.len() * TILE);
+            for (tile, lanes) in tiles.map(|tile| (tile, asking[tile])).filter(|tile| tile.1 != 0) {
+                let mut collectors: [Option<C>; TILE] = [const { None }; TILE];
+                lanes_of(lanes).for_each(|lane| {
+                    walker.radii[lane] = collectors[lane].insert(start()).radius()
+                });
+                walker.shrink(lanes);
+                walker.start(tile, lanes);
+                while let Some(visit) =
+                    walker.next(|node| if occupied[node.slot()] { lanes } else { 0 })
+                {
+                    if visit.node.level > 0 {
+                        walker.open(visit);
+                        continue;
+                    }
+                    let target = visit.node.index;
+                    walker.probe(visit.lanes, (target, among.words()[target]), true)?;
+                    let mut found_any = false;
+                    for lane in lanes_of(visit.lanes) {
+                        let Some(collector) = collectors[lane].as_mut() else { continue };
+                        for at in lanes_of(walker.hits.within[lane]) {
+                            let reduced = walker.hits.reduced[lane][at];
+                            if reduced <= walker.radii[lane] {
+                                collector.offer(target * TILE + at, reduced);
+                                walker.radii[lane] = collector.radius();
+                                found_any = true;
+                            }
+                        }
+                    }
+                    if found_any {
+                        walker.shrink(lanes);
+                    }
+                }
+                answers.extend(collectors.into_iter().flatten().map(&finish));
+            }
+            Ok(answers)
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! One run of Lloyd's algorithm.
+
+use coterie_kernels::{Rows, Sums};
+
+use super::{KMeansFit, inertia, repair};
+use crate::context::{chunks, task_rows};
+use crate::data::Weights;
+use crate::distance::Vectors;
+use crate::neighbors::{Assigner, Assignment, unassigned};
+use crate::{Context, Result};
+
+/// Rounds allowed after the end, for clusters that the last assignment left empty.
+const MOST_EXTRA_ROUNDS: usize = 16;
+
+/// The most parts that the sums are updated in; each needs sums of its own.
+const MOST_PARTS: usize = 64;
+
+pub(super) struct Lloyd<'a> {
+    vectors: &'a Vectors<'a>,
+    assigner: &'a Assigner<'a>,
+    weights: Weights<'a>,
+    context: &'a Context<'a>,
+    centres: Vec<f64>,
+    assignment: Assignment,
+    /// The cluster in whose sums each row is.
+    counted: Vec<u32>,
+    sums: Sums,
+}
+
+impl<'a> Lloyd<'a> {
+    pub(super) fn new(
+        vectors: &'a Vectors<'a>,
+        assigner: &'a Assigner<'a>,
+        weights: Weights<'a>,
+        centres: Vec<f64>,
+        context: &'a Context<'a>,
+    ) -> Self {
+        let Rows { len, width, .. } = *assigner.rows();
+        let (assignment, counted) = (Assignment::new(len), unassigned(len));
+        let sums = Sums::new(centres.len() / width, width);
+        Self { vectors, assigner, weights, context, centres, assignment, counted, sums }
+    }
+
+    pub(super) fn run(mut self, max_iter: usize, tol: f64) -> Result<KMeansFit> {
+        let (mut n_iter, mut least_shift) = (0, 0.0);
+        let mut settled = false;
+        while n_iter < max_iter {
+            n_iter += 1;
+            self.context.advance(1);
+            settled = self.assign()? == 0;
+            if settled {
+                break;
+            }
+            if n_iter == 1 && tol > 0.0 {
+                least_shift = tol * self.mean_variance()?;
+            }
+            // Clusters stay empty only when each of the others holds one distinct row.
+            if self.move_centres()? <= least_shift || self.has_empty() {
+                break;
+            }
+        }
+        self.context.advance(max_iter - n_iter);
+        self.finish(settled)?;
+        let labels = self.assignment.labels;
+        let cost = self.assigner.cost(&self.centres, &labels, &self.weights, self.context)?;
+        let (width, inertia) = (self.assigner.rows().width, inertia(self.vectors, cost));
+        Ok(KMeansFit { centres: self.centres, width, labels, inertia, n_iter })
+    }
+
+    /// Makes the labels those of the centres as they are returned, with no cluster empty.
+    fn finish(&mut self, settled: bool) -> Result<()> {
+        let single = self.vectors.matrix().is_single_precision();
+        if settled && !single {
+            return Ok(());
+        }
+        for extra_round in 0..=MOST_EXTRA_ROUNDS {
+            if single {
+                self.centres.iter_mut().for_each(|value| *value = f64::from(*value as f32));
+            }
+            if !self.has_empty() {
+                self.assign()?;
+            }
+            if !self.has_empty() || extra_round == MOST_EXTRA_ROUNDS {
+                break;
+            }
+            self.move_centres()?;
+        }
+        if self.has_empty() {
+            let centres = self.centres.chunks(self.assigner.rows().width).zip(self.sums.sizes());
+            self.centres = centres
+                .filter(|(_, size)| **size > 0)
+                .flat_map(|(centre, _)| centre)
+                .copied()
+                .collect();
+            self.assigner.assign(&self.centres, &mut self.assignment, self.context)?;
+        }
+        Ok(())
+    }
+
+    fn has_empty(&self) -> bool {
+        self.sums.sizes().contains(&0)
+    }
+
+    /// Gives rows to their nearest centres, and returns how many moved.
+    fn assign(&mut self) -> Result<usize> {
+        let moved = self.assigner.assign(&self.centres, &mut self.assignment, self.context)?;
+        self.update_sums(moved)?;
+        Ok(moved)
+    }
+
+    fn update_sums(&mut self, moved: usize) -> Result<()> {
+        let (rows, n_clusters) = (self.assigner.rows(), self.sums.sizes().len());
+        // A part must move enough rows to pay for its own sums.
+        let least_moved = task_rows(40 + rows.width).max(8 * n_clusters);
+        let parts =
+            ((moved + rows.len / (256 + 4 * rows.width)) / least_moved).clamp(1, MOST_PARTS);
+        let (labels, weights, context) =
+            (&self.assignment.labels, self.weights.values(), self.context);
+        let follow = |sums: &mut Sums, start: usize, counted: &mut [u32]| {
+            for (offset, counted) in chunks(counted, 64 * task_rows(rows.width)) {
+                context.check()?;
+                let first_row = start + offset;
+                sums.follow(
+                    rows,
+                    weights,
+                    first_row,
+                    counted,
+                    &labels[first_row..][..counted.len()],
+                );
+            }
+            Ok(())
+        };
+        if parts == 1 {
+            return follow(&mut self.sums, 0, &mut self.counted);
+        }
+        let changes = context.map(
+            chunks(&mut self.counted, rows.len.div_ceil(parts)),
+            |(start, counted)| {
+                let mut change = Sums::new(n_clusters, rows.width);
+                follow(&mut change, start, counted).map(|()| change)
+            },
+        )?;
+        changes.iter().for_each(|change| self.sums.merge(change));
+        Ok(())
+    }
+
+    /// Refills empty clusters, moves each centre to its mean, and returns the squared shift.
+    fn move_centres(&mut self) -> Result<f64> {
+        let rows = self.assigner.rows();
+        if self.has_empty() {
+            let clusters = (self.centres.as_slice(), self.sums.sizes());
+            let moved =
+                repair::refill(rows, &self.weights, clusters, &mut self.assignment, self.context)?;
+            self.update_sums(moved)?;
+        }
+        let (mut mean, mut shift) = (vec![0.0; rows.width], 0.0);
+        for (cluster, centre) in self.centres.chunks_mut(rows.width).enumerate() {
+            if self.sums.sizes()[cluster] == 0 {
+                continue;
+            }
+            self.sums.mean(cluster, &mut mean);
+            if self.vectors.is_cosine() {
+                let length = mean.iter().map(|value| value * value).sum::<f64>().sqrt();
+                // Rows that cancel out are equally far from every direction.
+                if length < 1e-140 {
+                    continue;
+                }
+                mean.iter_mut().for_each(|value| *value /= length);
+            }
+            let mut squared = [0.0];
+            Rows::of(centre, rows.width).squared_to_point(&[0], &mean, &mut squared);
+            shift += squared[0];
+            centre.copy_from_slice(&mean);
+        }
+        Ok(shift)
+    }
+
+    /// The weighted variance of the columns, averaged.
+    fn mean_variance(&self) -> Result<f64> {
+        let Rows { len, width, .. } = *self.assigner.rows();
+        let whole = self.sums.total();
+        let mut mean = vec![0.0; width];
+        whole.mean(0, &mut mean);
+        let spread = self.assigner.cost(&mean, &vec![0; len], &self.weights, self.context)?;
+        Ok(spread / whole.weight(0) / width as f64)
+    }
+}
