@@ -14,6 +14,7 @@ mod power;
 mod rows;
 mod sketch;
 mod split;
+mod strips;
 mod sums;
 mod tiles;
 
@@ -22,5 +23,6 @@ pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
 pub use rows::{Floats, Layout, RowMap, Rows};
 pub use sketch::{Centres, Frame, Precision, Sketcher, Workspace};
 pub use split::{split_rows, tile_box};
+pub use strips::Strips;
 pub use sums::Sums;
 pub use tiles::{Lanes, TILE, Tiles, first_lanes, lanes_of};

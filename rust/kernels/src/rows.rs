@@ -61,6 +61,24 @@ macro_rules! typed {
     };
 }
 
+/// Compiles the body again for each of the smallest widths, where a loop over a row's values would
+/// cost more than its arithmetic.
+macro_rules! unrolled {
+    ($source:expr, $rows:ident => $body:expr) => {
+        match $source.width {
+            2 => unrolled!(@ Rows { width: 2, ..*$source }, $rows => $body),
+            3 => unrolled!(@ Rows { width: 3, ..*$source }, $rows => $body),
+            4 => unrolled!(@ Rows { width: 4, ..*$source }, $rows => $body),
+            _ => unrolled!(@ *$source, $rows => $body),
+        }
+    };
+    (@ $fixed:expr, $rows:ident => $body:expr) => {{
+        let $rows = $fixed;
+        $body
+    }};
+}
+pub(crate) use unrolled;
+
 #[inline(always)]
 fn widen(value: impl Into<f64>) -> f64 {
     value.into()
@@ -179,9 +197,9 @@ impl<'a> Rows<'a> {
         (0..self.width).map(|column| self.value(row, column)).collect()
     }
 
-    /// One column of up to 64 rows. Spare lanes repeat the last row, which keeps boxes tight.
+    /// One column of the given rows. Spare places repeat the last row, which keeps boxes tight.
     #[inline(always)]
-    pub(crate) fn load_column(&self, rows: &[u32], column: usize, out: &mut Lanes<f64>) {
+    pub(crate) fn load_column(&self, rows: &[u32], column: usize, out: &mut [f64]) {
         let (row_step, column_step) = self.steps();
         typed!(self.values, all => {
             let from_column = &all[column * column_step..];
@@ -254,15 +272,17 @@ impl<'a> Rows<'a> {
         });
     }
 
-    /// The squared distance from each of the given rows to `point`.
-    pub fn squared_to_point(&self, rows: &[u32], point: &[f64], out: &mut [f64]) {
+    /// The squared distance from each of the listed rows to `point`.
+    pub fn squared_to_point(&self, listed: &[u32], point: &[f64], out: &mut [f64]) {
         let mut scratch = self.scratch();
-        vectorized!(simd => for (i, (&row, out)) in rows.iter().zip(out).enumerate() {
-            if let Some(&ahead) = rows.get(i + 8) {
-                self.prefetch(ahead as usize);
+        vectorized!(simd => unrolled!(self, rows => {
+            for (i, (&row, out)) in listed.iter().zip(out).enumerate() {
+                if let Some(&ahead) = listed.get(i + 8) {
+                    rows.prefetch(ahead as usize);
+                }
+                *out = squared(simd, rows.load(row as usize, &mut scratch), &point[..rows.width]);
             }
-            *out = squared(simd, self.load(row as usize, &mut scratch), point);
-        });
+        }));
     }
 
     /// The squared distance from a row of another matrix to each of `rows` whose lane is set.
@@ -287,10 +307,12 @@ impl<'a> Rows<'a> {
     /// The squared distance from each row, starting at `first_row`, to the centre it is given.
     pub fn squared_to_own(&self, first_row: usize, own: &[u32], centres: &[f64], out: &mut [f64]) {
         let mut scratch = self.scratch();
-        vectorized!(simd => for (row, (&own, out)) in (first_row..).zip(own.iter().zip(out)) {
-            let centre = &centres[own as usize * self.width..][..self.width];
-            *out = squared(simd, self.load(row, &mut scratch), centre);
-        });
+        vectorized!(simd => unrolled!(self, rows => {
+            for (row, (&own, out)) in (first_row..).zip(own.iter().zip(out)) {
+                let centre = &centres[own as usize * rows.width..][..rows.width];
+                *out = squared(simd, rows.load(row, &mut scratch), centre);
+            }
+        }));
     }
 
     /// The nearest centre of each row starting at `first_row`, by measuring to every one.

@@ -2,6 +2,7 @@
 
 use crate::Rows;
 use crate::level::vectorized;
+use crate::rows::unrolled;
 
 /// The weighted sum of each cluster's rows, in twice the precision of `f64`.
 ///
@@ -57,11 +58,11 @@ impl Sums {
         counted: &mut [u32],
         labels: &[u32],
     ) {
-        const BATCH: usize = 1024;
+        const BATCH: usize = 256;
         let mut scratch = rows.scratch();
         let mut moved = [0; BATCH + 64];
         let (mut next, end) = (0, labels.len());
-        vectorized!(_ => while next < end {
+        vectorized!(_ => unrolled!(rows, rows => while next < end {
             // Listing rows first lets their cache misses overlap.
             let mut count = 0;
             while next < end && count < BATCH {
@@ -90,17 +91,18 @@ impl Sums {
                 }
                 counted[i] = labels[i];
             }
-        });
+        }));
     }
 
     #[inline(always)]
     fn add(&mut self, cluster: usize, values: &[f64], weight: f64) {
-        let rounded = &mut self.rounded[cluster * (self.width + 1)..][..=self.width];
-        let dropped = &mut self.dropped[cluster * (self.width + 1)..][..=self.width];
-        for ((rounded, dropped), value) in rounded.iter_mut().zip(dropped.iter_mut()).zip(values) {
-            add_exactly(rounded, dropped, weight * value);
+        let width = values.len();
+        let rounded = &mut self.rounded[cluster * (width + 1)..][..=width];
+        let dropped = &mut self.dropped[cluster * (width + 1)..][..=width];
+        for column in 0..width {
+            add_exactly(&mut rounded[column], &mut dropped[column], weight * values[column]);
         }
-        add_exactly(&mut rounded[self.width], &mut dropped[self.width], weight);
+        add_exactly(&mut rounded[width], &mut dropped[width], weight);
         self.sizes[cluster] += if weight > 0.0 { 1 } else { -1 };
     }
 

@@ -48,7 +48,7 @@ impl<'a> Index<'a> {
 
     /// An index for queries among its own rows, all at this reduced radius.
     pub fn for_radius(space: Space<'a>, radius: f64, context: &Context) -> Result<Self> {
-        let structure = if Grid::pays(&space) { Structure::Grid } else { Structure::Tree };
+        let structure = if Grid::pays(&space, radius) { Structure::Grid } else { Structure::Tree };
         Self::with_structure(space, structure, Some(radius), context)
     }
 

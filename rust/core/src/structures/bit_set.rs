@@ -45,6 +45,14 @@ impl BitSet {
         &mut self.words
     }
 
+    /// The members among at most 64 numbers, as a mask that starts at the first of those.
+    #[inline]
+    pub fn mask_of(&self, numbers: std::ops::Range<usize>) -> u64 {
+        let word = |at: usize| u128::from(self.words.get(at).copied().unwrap_or(0));
+        let pair = word(numbers.start / TILE) | word(numbers.start / TILE + 1) << TILE;
+        (pair >> (numbers.start % TILE)) as u64 & first_lanes(numbers.len())
+    }
+
     /// How many numbers the set holds.
     pub fn count(&self) -> usize {
         self.words.iter().map(|word| word.count_ones() as usize).sum()

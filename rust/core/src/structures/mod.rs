@@ -1,7 +1,9 @@
 //! Data structures that several families share.
 
 mod bit_set;
+mod sort;
 mod union_find;
 
 pub use bit_set::BitSet;
+pub(crate) use sort::sorted_keys;
 pub use union_find::UnionFind;

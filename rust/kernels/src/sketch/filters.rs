@@ -1,6 +1,6 @@
 //! Decisions made from the bounds: nearest centres, gains from a new centre, and neighbours.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, mask32x16, prelude::*, u32x16};
 
 use super::{MARGIN, NORM, Precision, Sketcher, UNDERFLOW, floats};
 use crate::level::vectorized;
@@ -36,6 +36,8 @@ pub struct Centres<'a> {
     values: &'a [f64],
     sketches: Tiles<u32>,
     all: Vec<u32>,
+    /// The length and the residual of each sketch, if they are bytes.
+    sizes: Vec<(f32, f32)>,
     greatest_residual: f32,
     /// No centre's residual exceeds this share of its length, underflow aside.
     greatest_share: f32,
@@ -50,13 +52,15 @@ impl Centres<'_> {
 #[derive(Debug)]
 pub struct Workspace {
     bounds: Tiles<f32>,
+    /// Centres, each with the rows whose nearest it may be.
     shortlist: Vec<(u32, u64)>,
+    candidates: Vec<u32>,
 }
 
 impl Workspace {
     /// Room to compare a tile with `probes` other rows.
     pub fn new(probes: usize) -> Self {
-        Self { bounds: Tiles::new(TILE, probes), shortlist: Vec::new() }
+        Self { bounds: Tiles::new(TILE, probes), shortlist: Vec::new(), candidates: Vec::new() }
     }
 }
 
@@ -69,16 +73,25 @@ impl Sketcher {
         let mut sketches = self.tiles(rows.len);
         self.pack(&rows, &all, sketches.columns_mut());
         let (mut greatest_residual, mut greatest_share) = (UNDERFLOW, 0f32);
+        let mut sizes = Vec::new();
         if self.precision == Precision::Byte {
             for tile in sketches.columns().chunks(self.height()) {
                 for (&residual, norm) in self.residuals(tile).iter().zip(floats(&tile[NORM])) {
+                    sizes.push((norm.sqrt() * 1.01, residual));
                     greatest_residual = greatest_residual.max(residual);
                     // `max` skips the NaN of a centre at the origin.
                     greatest_share = greatest_share.max((residual - UNDERFLOW) / norm.sqrt());
                 }
             }
         }
-        Centres { values, sketches, all, greatest_residual, greatest_share: greatest_share * 1.01 }
+        Centres {
+            values,
+            sketches,
+            all,
+            sizes,
+            greatest_residual,
+            greatest_share: greatest_share * 1.01,
+        }
     }
 
     /// The exact nearest centre of each row of a tile, which holds `rows` from `first_row` on.
@@ -99,26 +112,89 @@ impl Sketcher {
             if unsure == 0 {
                 return 0;
             }
-            for lane in lanes_of(unsure) {
-                rows.prefetch(first_row + lane);
-            }
-            work.shortlist.clear();
-            let mut measured = 0;
+            let shortlist = &mut work.shortlist;
+            shortlist.resize(bounds.len(), (0, 0));
+            let mut len = 0;
             for (centre, bounds) in (0..).zip(bounds.iter()) {
-                let wanted_by = not_above(load(simd, bounds), ceilings) & unsure;
-                if wanted_by != 0 {
-                    work.shortlist.push((centre, wanted_by));
-                    measured += wanted_by.count_ones() as usize;
-                }
+                shortlist[len] = (centre, not_above(load(simd, bounds), ceilings) & unsure);
+                len += usize::from(shortlist[len].1 != 0);
             }
-            let mut scratch = rows.scratch();
-            for lane in lanes_of(unsure) {
-                let listed = work.shortlist.iter().filter(|entry| entry.1 >> lane & 1 == 1);
-                let point = rows.load(first_row + lane, &mut scratch);
-                labels[lane] = nearest_of(simd, point, centres.values, listed.map(|entry| entry.0));
+            if self.precision == Precision::Byte {
+                len = self.thin_out(simd, tile, centres, bounds, &mut shortlist[..len]);
+            }
+            let (mut seen, mut contested) = (0, 0);
+            for &(centre, wanted_by) in &shortlist[..len] {
+                lanes_of(wanted_by & !seen).for_each(|lane| labels[lane] = centre);
+                contested |= wanted_by & seen;
+                seen |= wanted_by;
+            }
+            lanes_of(contested).for_each(|lane| rows.prefetch(first_row + lane));
+            let (mut scratch, mut measured) = (rows.scratch(), 0);
+            work.candidates.resize(len + 1, 0);
+            for lane in lanes_of(contested) {
+                let mut count = 0;
+                for &(centre, wanted_by) in &shortlist[..len] {
+                    work.candidates[count] = centre;
+                    count += (wanted_by >> lane & 1) as usize;
+                }
+                let (point, listed) = (rows.load(first_row + lane, &mut scratch), &work.candidates[..count]);
+                labels[lane] = nearest_of(simd, point, centres.values, listed.iter().copied());
+                measured += count;
             }
             measured
         })
+    }
+
+    /// Strikes off more candidates, and returns the new length of the shortlist.
+    ///
+    /// A row's residual `e` shifts its squared distances to centres `b` and `j` almost alike: their
+    /// difference moves by at most `2 e (|b| + |j|)`. Where centres are short beside the rows, as
+    /// in data with little structure, that is far tighter than the triangle inequality.
+    #[inline(always)]
+    fn thin_out<S: Simd>(
+        &self,
+        simd: S,
+        tile: &[Lanes<u32>],
+        centres: &Centres<'_>,
+        bounds: &[Lanes<f32>],
+        shortlist: &mut [(u32, u64)],
+    ) -> usize {
+        let splat = |value| [f32x16::splat(simd, value); VECTORS];
+        // The bound, length and residual of `b`, the centre that seems nearest.
+        let (mut least, mut lengths, mut slacks) = (splat(f32::MAX), splat(0.0), splat(0.0));
+        for &(centre, _) in &*shortlist {
+            let (bounds, (length, residual)) =
+                (load(simd, &bounds[centre as usize]), centres.sizes[centre as usize]);
+            for v in 0..VECTORS {
+                let nearer = bounds[v].simd_lt(least[v]);
+                least[v] = nearer.select(bounds[v], least[v]);
+                lengths[v] = nearer.select(f32x16::splat(simd, length), lengths[v]);
+                slacks[v] = nearer.select(f32x16::splat(simd, residual), slacks[v]);
+            }
+        }
+        let (norms, residuals) =
+            (load(simd, floats(&tile[NORM])), load(simd, self.residuals(tile)));
+        let mut reaches = splat(0.0);
+        for v in 0..VECTORS {
+            let upper =
+                least[v].max(0.0) + (norms[v] + lengths[v] * lengths[v]) * (2.1 * self.rounding);
+            // No centre as near as `b` has a sketch further from the row than this plus its residual.
+            reaches[v] = upper.sqrt() + residuals[v] + slacks[v];
+            least[v] = upper + (residuals[v] * lengths[v] + slacks[v] * reaches[v]) * 2.0;
+        }
+        let mut len = 0;
+        for at in 0..shortlist.len() {
+            let (centre, wanted_by) = shortlist[at];
+            let ((length, residual), mut ceilings) = (centres.sizes[centre as usize], least);
+            for v in 0..VECTORS {
+                let own = residuals[v] * (2.0 * length) + (reaches[v] * 2.0 + residual) * residual;
+                ceilings[v] = (least[v] + own) * MARGIN;
+            }
+            shortlist[len] =
+                (centre, wanted_by & not_above(load(simd, &bounds[centre as usize]), ceilings));
+            len += usize::from(shortlist[len].1 != 0);
+        }
+        len
     }
 
     /// For each row, the lower bound above which a centre cannot be the nearest.
@@ -213,7 +289,8 @@ impl Sketcher {
     }
 
     /// For each active query, the targets that `may` be within its squared radius and, among
-    /// those, the ones that `must` be.
+    /// those, the ones that `must` be. Returns the queries that may have any; the masks of the
+    /// others are not set.
     pub fn neighbours(
         &self,
         (queries, active): (&[Lanes<u32>], u64),
@@ -221,42 +298,48 @@ impl Sketcher {
         targets: &[Lanes<u32>],
         work: &mut Workspace,
         (may, must): (&mut Lanes<u64>, &mut Lanes<u64>),
-    ) {
-        let (mut listed, mut count) = ([0; TILE], 0);
-        for lane in lanes_of(active) {
-            listed[count] = lane as u32;
-            count += 1;
-        }
-        let bounds = work.bounds.columns_mut();
-        self.lower_bounds(targets, queries, &listed[..count], bounds);
+    ) -> u64 {
         vectorized!(simd => {
-            let mut radii = [0.0; TILE];
-            for lane in 0..TILE {
-                let scaled = squared_radii[lane] * self.frame.scale * self.frame.scale;
-                radii[lane] = (scaled as f32).sqrt();
+            let (mut listed, mut count) = ([0; TILE + 16], 0);
+            for v in 0..VECTORS {
+                let (lanes, mask) = (u32x16::from_fn(simd, |i| (16 * v + i) as u32), active >> (16 * v) & 0xffff);
+                lanes.compress(mask32x16::from_bitmask(simd, mask)).store_slice(&mut listed[count..][..16]);
+                count += mask.count_ones() as usize;
             }
-            let (norms, residuals) =
-                (load(simd, floats(&targets[NORM])), load(simd, self.residuals(targets)));
-            for (lane, bounds) in lanes_of(active).zip(bounds.iter()) {
-                let (mut bounds, mut limits) = (load(simd, bounds), residuals);
-                let residual = self.residuals(queries)[lane];
+            let bounds = work.bounds.columns_mut();
+            self.lower_bounds(targets, queries, &listed[..count], bounds);
+
+            let (norms, residuals) = (load(simd, floats(&targets[NORM])), load(simd, self.residuals(targets)));
+            let worst = residuals[0].max(residuals[1]).max(residuals[2].max(residuals[3])).reduce_max();
+            let (mut radii, mut widest) = ([0.0; TILE], [0.0; TILE]);
+            for (lane, residual) in self.residuals(queries).iter().enumerate() {
+                radii[lane] = ((squared_radii[lane] * self.frame.scale * self.frame.scale) as f32).sqrt();
+                widest[lane] = ((radii[lane] + residual + worst) * MARGIN).powi(2);
+            }
+            let mut found = 0;
+            for (&lane, bounds) in listed[..count].iter().zip(bounds.iter()) {
+                let bounds = load(simd, bounds);
+                let least = bounds[0].min(bounds[1]).min(bounds[2].min(bounds[3]));
+                found |= u64::from(least.simd_le(widest[lane as usize % TILE]).any_true()) << lane;
+            }
+            for lane in lanes_of(found) {
+                let mut bounds = load(simd, &bounds[(active & first_lanes(lane)).count_ones() as usize]);
+                let (residual, norm) = (self.residuals(queries)[lane], floats(&queries[NORM])[lane]);
+                let mut limits = residuals;
                 for v in 0..VECTORS {
-                    let reach = residuals[v] + (radii[lane] + residual) * MARGIN;
+                    let reach = (residuals[v] + (radii[lane] + residual)) * MARGIN;
                     limits[v] = reach * reach;
                 }
                 may[lane] = not_above(bounds, limits);
-                must[lane] = 0;
-                if may[lane] != 0 {
-                    let norm = floats(&queries[NORM])[lane];
-                    for v in 0..VECTORS {
-                        bounds[v] += (norms[v] + norm) * (2.1 * self.rounding);
-                        let reach = -residuals[v] + (radii[lane] / MARGIN - residual);
-                        limits[v] = reach * reach.abs();
-                    }
-                    must[lane] = not_above(bounds, limits) & may[lane];
+                for v in 0..VECTORS {
+                    bounds[v] += (norms[v] + norm) * (2.1 * self.rounding);
+                    let reach = -residuals[v] + (radii[lane] / MARGIN - residual);
+                    limits[v] = reach * reach.abs();
                 }
+                must[lane] = not_above(bounds, limits) & may[lane];
             }
-        });
+            found
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use coterie_kernels::{TILE, lanes_of};
 
 use super::Side;
+use super::prober::Part;
 use super::walker::Walker;
 use crate::context::chunks;
 use crate::neighbors::{Crowding, Quota};
@@ -48,26 +49,27 @@ impl Side<'_> {
         let mut totals = [0; TILE];
         walker.start(tile, short);
         while let Some(visit) = walker.next(|_| short) {
+            let mut add = |lane: usize, weight| {
+                totals[lane] += weight;
+                short ^= u64::from(quota.is_met(totals[lane])) << lane;
+            };
             if visit.far <= radius {
                 let weight = quota.of_run(self.tiled.shape.positions(visit.node));
-                lanes_of(visit.lanes).for_each(|lane| totals[lane] += weight);
+                lanes_of(visit.lanes).for_each(|lane| add(lane, weight));
                 accompanied |= visit.lanes;
             } else if visit.node.level > 0 {
                 walker.open(visit);
-                continue;
             } else {
-                let target = visit.node.index;
-                walker.probe(visit.lanes, (target, all.words()[target]), false)?;
-                for lane in lanes_of(visit.lanes) {
-                    let (within, itself) =
-                        (walker.hits.within[lane], u64::from(target == tile) << lane);
-                    totals[lane] += quota.of_mask(target * TILE, within | itself);
-                    accompanied |= u64::from(within & !itself != 0) << lane;
+                let target = Part { tile: visit.node.index, lanes: all.words()[visit.node.index] };
+                let found = walker.prober.probe(Part { tile, lanes: visit.lanes }, target)?;
+                // A row is its own neighbour even under a function that says otherwise.
+                let own = if target.tile == tile { visit.lanes } else { 0 };
+                for lane in lanes_of(found | own) {
+                    let within = walker.prober.hits.within[lane] * (found >> lane & 1);
+                    add(lane, quota.of_mask(target.tile * TILE, within | own & 1 << lane));
+                    accompanied |= u64::from(within & !(own & 1 << lane) != 0) << lane;
                 }
             }
-            short ^= lanes_of(visit.lanes)
-                .map(|lane| u64::from(quota.is_met(totals[lane])) << lane)
-                .sum::<u64>();
         }
         Ok((short, accompanied))
     }

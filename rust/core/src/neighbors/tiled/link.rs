@@ -7,6 +7,7 @@
 use coterie_kernels::{TILE, lanes_of};
 
 use super::Side;
+use super::prober::Part;
 use super::walker::{Visit, Walker};
 use crate::context::{chunks, ranges};
 use crate::neighbors::kd_tree::{Node, Shape};
@@ -76,15 +77,14 @@ impl Linker<'_> {
     /// Links a tile's members to each other, by breadth-first search over masks.
     fn link_inside(&self, walker: &mut Walker<'_>, tile: usize) -> Result<()> {
         let mut unreached = self.members[tile];
-        walker.take(tile);
         while unreached != 0 {
             let root = first_position(tile, unreached);
             let mut frontier = unreached & unreached.wrapping_neg();
             unreached ^= frontier;
             while frontier != 0 && unreached != 0 {
-                walker.probe(frontier, (tile, unreached), false)?;
-                frontier =
-                    lanes_of(frontier).fold(0, |found, lane| found | walker.hits.within[lane]);
+                let (from, to) = (Part { tile, lanes: frontier }, Part { tile, lanes: unreached });
+                let found = lanes_of(walker.prober.probe(from, to)?);
+                frontier = found.fold(0, |met, lane| met | walker.prober.hits.within[lane]);
                 unreached ^= frontier;
                 lanes_of(frontier)
                     .for_each(|lane| self.sets.attach((tile * TILE + lane) as u32, root));
@@ -136,8 +136,7 @@ impl Linker<'_> {
             Contents::Joined(position) if with_majority(position) => members & !majority,
             _ => members,
         };
-        walker.take(tile);
-        walker.push(node, members);
+        walker.start_at(tile, members, node);
         while let Some(visit @ Visit { node, lanes, far, .. }) = walker.next(wanted) {
             match self.contents[node.slot()] {
                 Contents::Joined(position) if far <= self.radius => {
@@ -171,8 +170,9 @@ impl Linker<'_> {
         if lanes == 0 {
             return Ok(());
         }
-        walker.probe_from((tile, lanes), (target, self.members[target]), false)?;
-        let (majority, within) = (self.majority[tile], &walker.hits.within);
+        let to = Part { tile: target, lanes: self.members[target] };
+        let lanes = walker.prober.probe(Part { tile, lanes }, to)?;
+        let (majority, within) = (self.majority[tile], &walker.prober.hits.within);
         let met = lanes_of(lanes & majority).fold(0, |met, lane| met | within[lane]);
         self.join(first_position(tile, majority), target, met);
         for lane in lanes_of(lanes & !majority) {

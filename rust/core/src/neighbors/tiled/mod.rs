@@ -5,6 +5,7 @@
 
 mod crowding;
 mod link;
+mod prober;
 mod search;
 mod walker;
 

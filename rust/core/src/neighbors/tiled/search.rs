@@ -3,6 +3,7 @@
 use coterie_kernels::{TILE, lanes_of};
 
 use super::Side;
+use super::prober::Part;
 use super::walker::Walker;
 use crate::context::ranges;
 use crate::neighbors::Collector;
@@ -31,11 +32,12 @@ impl<'a> Side<'a> {
         let walker = || Walker::new(queries, self, 0.0, context);
         context.map_with(ranges(asking.len(), self.task_tiles()), walker, |walker, tiles| {
             let mut answers = Vec::new();
+            walker.prober.keeps_distances = true;
             context.advance(tiles.len() * TILE);
             for (tile, lanes) in tiles.map(|tile| (tile, asking[tile])).filter(|tile| tile.1 != 0) {
                 let mut collectors: [Option<C>; TILE] = [const { None }; TILE];
                 lanes_of(lanes).for_each(|lane| {
-                    walker.radii[lane] = collectors[lane].insert(start()).radius()
+                    walker.prober.radii[lane] = collectors[lane].insert(start()).radius()
                 });
                 walker.shrink(lanes);
                 walker.start(tile, lanes);
@@ -46,21 +48,21 @@ impl<'a> Side<'a> {
                         walker.open(visit);
                         continue;
                     }
-                    let target = visit.node.index;
-                    walker.probe(visit.lanes, (target, among.words()[target]), true)?;
-                    let mut found_any = false;
-                    for lane in lanes_of(visit.lanes) {
+                    let target =
+                        Part { tile: visit.node.index, lanes: among.words()[visit.node.index] };
+                    let prober = &mut walker.prober;
+                    let found = prober.probe(Part { tile, lanes: visit.lanes }, target)?;
+                    for lane in lanes_of(found) {
                         let Some(collector) = collectors[lane].as_mut() else { continue };
-                        for at in lanes_of(walker.hits.within[lane]) {
-                            let reduced = walker.hits.reduced[lane][at];
-                            if reduced <= walker.radii[lane] {
-                                collector.offer(target * TILE + at, reduced);
-                                walker.radii[lane] = collector.radius();
-                                found_any = true;
+                        for at in lanes_of(prober.hits.within[lane]) {
+                            let reduced = prober.hits.reduced[lane][at];
+                            if reduced <= prober.radii[lane] {
+                                collector.offer(target.tile * TILE + at, reduced);
+                                prober.radii[lane] = collector.radius();
                             }
                         }
                     }
-                    if found_any {
+                    if found != 0 {
                         walker.shrink(lanes);
                     }
                 }
