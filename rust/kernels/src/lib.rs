@@ -25,4 +25,4 @@ pub use sketch::{Centres, Frame, Precision, Sketcher, Workspace};
 pub use split::{split_rows, tile_box};
 pub use strips::Strips;
 pub use sums::Sums;
-pub use tiles::{Lanes, TILE, Tiles, first_lanes, lanes_of};
+pub use tiles::{Lanes, TILE, Tiles, differing, first_lanes, lanes_of};

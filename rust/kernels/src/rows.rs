@@ -106,7 +106,7 @@ pub(crate) fn squared<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     total
 }
 
-/// The candidate nearest to `point`; the first on a tie.
+/// The place, among the candidates, of the one nearest to `point`; the first on a tie.
 #[inline(always)]
 pub(crate) fn nearest_of<S: Simd>(
     simd: S,
@@ -115,11 +115,11 @@ pub(crate) fn nearest_of<S: Simd>(
     candidates: impl Iterator<Item = u32>,
 ) -> u32 {
     let (mut nearest, mut least) = (0, f64::INFINITY);
-    for centre in candidates {
+    for (place, centre) in (0..).zip(candidates) {
         let values = &centres[centre as usize * point.len()..][..point.len()];
         let distance = squared(simd, point, values);
         if distance < least {
-            (nearest, least) = (centre, distance);
+            (nearest, least) = (place, distance);
         }
     }
     nearest

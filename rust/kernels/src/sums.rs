@@ -1,8 +1,8 @@
 //! Sums of rows by cluster that rows can leave without a trace.
 
-use crate::Rows;
 use crate::level::vectorized;
 use crate::rows::unrolled;
+use crate::{Rows, differing, lanes_of};
 
 /// The weighted sum of each cluster's rows, in twice the precision of `f64`.
 ///
@@ -67,11 +67,7 @@ impl Sums {
             let mut count = 0;
             while next < end && count < BATCH {
                 let span = next..end.min(next + 64);
-                let mut changed = 0;
-                for (i, (old, new)) in counted[span.clone()].iter().zip(&labels[span.clone()]).enumerate() {
-                    changed |= u64::from(old != new) << i;
-                }
-                for lane in crate::lanes_of(changed) {
+                for lane in lanes_of(differing(&counted[span.clone()], &labels[span.clone()])) {
                     moved[count] = next + lane;
                     count += 1;
                 }

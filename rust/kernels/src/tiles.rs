@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use fearless_simd::{prelude::*, u32x16};
 
+use crate::level::vectorized;
 use crate::zeroed;
 
 /// Rows in a tile.
@@ -77,4 +79,18 @@ impl<T: Pod> Tiles<T> {
     pub fn tile(&self, index: usize) -> &[Lanes<T>] {
         self.span(index..index + 1)
     }
+}
+
+/// The lanes in which two lists of up to 64 labels differ.
+#[inline]
+pub fn differing(a: &[u32], b: &[u32]) -> u64 {
+    let (Ok(a), Ok(b)) = (<&Lanes<u32>>::try_from(a), <&Lanes<u32>>::try_from(b)) else {
+        return (0..).zip(a.iter().zip(b)).map(|(lane, (a, b))| u64::from(a != b) << lane).sum();
+    };
+    let mut mask = 0;
+    vectorized!(simd => for v in 0..TILE / 16 {
+        let (a, b) = (u32x16::from_slice(simd, &a[16 * v..][..16]), u32x16::from_slice(simd, &b[16 * v..][..16]));
+        mask |= a.simd_ne(b).to_bitmask() << (16 * v);
+    });
+    mask
 }

@@ -2,7 +2,7 @@
 
 use coterie_kernels::{Rows, Sketcher, TILE, Tiles};
 
-use crate::context::{ranges, task_rows};
+use crate::context::task_rows;
 use crate::{Context, Result};
 
 /// Rows rounded for cheap bounds on their distances, 64 to a tile.
@@ -13,25 +13,32 @@ pub(crate) struct Sketch {
 }
 
 impl Sketch {
-    /// Sketches the rows in the given order, or else in their own.
+    /// Sketches the rows in the given order.
     pub(crate) fn new(
         sketcher: Sketcher,
         rows: &Rows<'_>,
-        order: Option<&[u32]>,
+        order: &[u32],
         context: &Context,
     ) -> Result<Self> {
         let bytes = rows.len * sketcher.height() * size_of::<u32>();
         context.reserve(bytes, "a compact copy of the rows", "use fewer rows or columns")?;
-        let mut tiles = sketcher.tiles(rows.len);
+        let mut sketch = Self { tiles: sketcher.tiles(rows.len), sketcher };
+        sketch.refill(rows, order, context).map(|()| sketch)
+    }
+
+    /// Sketches the same rows again, in another order.
+    pub(crate) fn refill(
+        &mut self,
+        rows: &Rows<'_>,
+        order: &[u32],
+        context: &Context,
+    ) -> Result<()> {
         let size = task_rows(2 * rows.width);
-        let parts = tiles.columns_mut().chunks_mut(size / TILE * sketcher.height());
-        context.map(ranges(rows.len, size).zip(parts), |(span, tiles)| {
-            match order {
-                Some(order) => sketcher.pack(rows, &order[span], tiles),
-                None => sketcher.pack(rows, &Vec::from_iter(span.map(|row| row as u32)), tiles),
-            }
+        let parts = self.tiles.columns_mut().chunks_mut(size / TILE * self.sketcher.height());
+        context.map(order.chunks(size).zip(parts), |(listed, tiles)| {
+            self.sketcher.pack(rows, listed, tiles);
             Ok(())
         })?;
-        Ok(Self { sketcher, tiles })
+        Ok(())
     }
 }

@@ -8,15 +8,19 @@
 //! * `f32` arithmetic in `|x̂|² + |ŷ|² - 2 x̂·ŷ`, at most `rounding * (|x̂|² + |ŷ|²)`. Stored norms
 //!   are deflated by that factor, so the product kernel gives a lower bound at no extra cost.
 
-mod filters;
+mod centres;
+mod column;
+mod gains;
+mod nearest;
+mod neighbours;
 mod pack;
 mod product;
 
 use fearless_simd::Level;
 
-pub use filters::{Centres, Workspace};
+pub use centres::Centres;
 
-use crate::{Lanes, Tiles, level};
+use crate::{Lanes, TILE, Tiles, level};
 
 /// Coordinates are scaled to below this: squares cannot overflow, and small values keep digits.
 const EXTENT: f64 = (1u64 << 48) as f64;
@@ -58,6 +62,25 @@ pub enum Precision {
     Float,
     /// To 8-bit integers: up to four times the speed, with looser bounds.
     Byte,
+}
+
+/// Scratch memory for one thread's comparisons.
+#[derive(Debug)]
+pub struct Workspace {
+    bounds: Tiles<f32>,
+    /// The centres that a tile cannot pass over.
+    open: Vec<u32>,
+    /// Places in that list, each with the rows whose nearest centre it may be.
+    shortlist: Vec<(u32, u64)>,
+    candidates: Vec<u32>,
+}
+
+impl Workspace {
+    /// Room to compare a tile with `probes` other rows.
+    pub fn new(probes: usize) -> Self {
+        let bounds = Tiles::new(TILE, probes);
+        Self { bounds, open: Vec::new(), shortlist: Vec::new(), candidates: Vec::new() }
+    }
 }
 
 /// Makes sketches in one frame, and compares them.

@@ -1,11 +1,11 @@
 //! Assignment on few columns: centres are ruled out for whole boxes of rows on the way down a
 //! KD-tree, after the filtering algorithm of Kanungo et al. (2002).
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
 
 use coterie_kernels::{Rows, TILE, as_atomics, nearest_in_tile};
 
-use super::{Assignment, unassigned};
+use super::assignment::{Assignment, record, unassigned};
 use crate::context::chunks;
 use crate::distance::{Block, Vectors};
 use crate::neighbors::kd_tree::{Boxes, Node, Shape, arrange};
@@ -152,16 +152,6 @@ impl Descent<'_> {
     fn record(&mut self, position: usize, found: &[u32; TILE]) {
         let rows = self.tree.block.rows_of(position / TILE..position / TILE + 1);
         let known = &mut self.known[position - self.start..][..rows.len()];
-        if *known == found[..rows.len()] {
-            return;
-        }
-        for ((known, &found), &row) in known.iter_mut().zip(found).zip(rows) {
-            if *known != found {
-                *known = found;
-                let label = &self.labels[row as usize];
-                self.moved += usize::from(label.load(Relaxed) != found);
-                label.store(found, Relaxed);
-            }
-        }
+        self.moved += record(&found[..rows.len()], known, rows, self.labels);
     }
 }

@@ -61,7 +61,7 @@ impl Tiled {
         {
             let order = arrange(vectors, &most_varied_columns(&rows), context)?.into_rows();
             let sketcher = sketcher.cloned().unwrap_or_else(|| choose_sketcher(vectors, radius));
-            let sketch = Sketch::new(sketcher, &rows, Some(&order), context)?;
+            let sketch = Sketch::new(sketcher, &rows, &order, context)?;
             (Block::listing(order), Some(sketch))
         } else {
             (arrange(vectors, &Vec::from_iter(0..rows.width), context)?, None)

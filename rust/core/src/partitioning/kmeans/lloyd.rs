@@ -32,11 +32,11 @@ impl<'a> Lloyd<'a> {
         vectors: &'a Vectors<'a>,
         assigner: &'a Assigner<'a>,
         weights: Weights<'a>,
-        centres: Vec<f64>,
+        (centres, assignment): (Vec<f64>, Assignment),
         context: &'a Context<'a>,
     ) -> Self {
         let Rows { len, width, .. } = *assigner.rows();
-        let (assignment, counted) = (Assignment::new(len), unassigned(len));
+        let counted = unassigned(len);
         let sums = Sums::new(centres.len() / width, width);
         Self { vectors, assigner, weights, context, centres, assignment, counted, sums }
     }

@@ -90,7 +90,7 @@ impl KMeans<'_> {
         let bytes = 32 * len + 48 * self.n_clusters * width;
         context.reserve(bytes, "k-means", "use fewer rows or clusters")?;
 
-        let passes = n_init.saturating_mul(self.max_iter.saturating_add(1));
+        let passes = self.max_iter.saturating_add(1);
         let outside = given.as_deref().unwrap_or_default();
         let assigner = Assigner::new(vectors, (self.n_clusters, outside), passes, context)?;
         let seeding_steps = if matches!(self.start, Start::PlusPlus) { self.n_clusters } else { 0 };
@@ -98,14 +98,25 @@ impl KMeans<'_> {
             .begin("k-means", n_init.saturating_mul(self.max_iter.saturating_add(seeding_steps)));
         let run = |restart: usize| {
             let rng = &mut Rng::new(self.seed, restart as u64);
+            let mut assignment = Assignment::new(len);
             let centres = match (&given, &self.start) {
                 (Some(centres), _) => centres.clone(),
                 (_, Start::Random) => {
                     seeding::random(assigner.rows(), &weights, self.n_clusters, rng)
                 }
-                _ => seeding::plus_plus(&assigner, &weights, self.n_clusters, rng, context)?,
+                _ => {
+                    let sketch = assigner.sketch(&mut assignment, context)?;
+                    seeding::plus_plus(
+                        (assigner.rows(), sketch),
+                        &weights,
+                        self.n_clusters,
+                        rng,
+                        context,
+                    )?
+                }
             };
-            Lloyd::new(vectors, &assigner, weights, centres, context).run(self.max_iter, self.tol)
+            Lloyd::new(vectors, &assigner, weights, (centres, assignment), context)
+                .run(self.max_iter, self.tol)
         };
         let mut best: Option<KMeansFit> = None;
         for restarts in ranges(n_init, if len * width <= SMALL_DATA { 64 } else { 1 }) {
@@ -174,9 +185,7 @@ fn assign_once<T>(
     context.reserve(8 * len, "labelling the rows", "pass the rows in batches")?;
     let values = centres.to_vec();
     let assigner = Assigner::new(vectors, (centres.n_rows(), &values), 1, context)?;
-    let mut assignment = Assignment::new(len);
-    assigner.assign(&values, &mut assignment, context)?;
-    finish(&assigner, &values, assignment.labels)
+    finish(&assigner, &values, assigner.nearest(&values, context)?)
 }
 
 /// The nearest of the fitted centres for each row; the lower on a tie.

@@ -9,7 +9,7 @@ use coterie_kernels::{Lanes, Rows, TILE, Tiles, Workspace, first_lanes, lanes_of
 
 use crate::context::{ranges, task_rows};
 use crate::data::Weights;
-use crate::neighbors::{Assigner, Sketch};
+use crate::neighbors::Sketch;
 use crate::rng::Rng;
 use crate::{Context, Result};
 
@@ -32,16 +32,15 @@ pub(super) fn random(
 
 /// Greedy k-means++.
 pub(super) fn plus_plus(
-    assigner: &Assigner<'_>,
+    (rows, sketch): (&Rows<'_>, Option<&Sketch>),
     weights: &Weights<'_>,
     count: usize,
     rng: &mut Rng,
     context: &Context,
 ) -> Result<Vec<f64>> {
-    let rows = assigner.rows();
     // Twice the customary 2 + ln k: trials share one pass, and more of them end at a lower cost.
     let n_trials = 2 * (2 + (count as f64).ln() as usize);
-    let mut seeding = Seeding::new(rows, *weights, assigner.sketch(context)?, n_trials, context);
+    let mut seeding = Seeding::new(rows, *weights, sketch, n_trials, context);
     let mut centres = rows.row(seeding.draw(rng));
     seeding.start_from(&centres)?;
     context.advance(1);
