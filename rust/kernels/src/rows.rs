@@ -308,9 +308,16 @@ impl<'a> Rows<'a> {
     pub fn squared_to_own(&self, first_row: usize, own: &[u32], centres: &[f64], out: &mut [f64]) {
         let mut scratch = self.scratch();
         vectorized!(simd => unrolled!(self, rows => {
+            let centre = |own: u32| &centres[own as usize * rows.width..][..rows.width];
+            if let Some(all) = rows.plain() {
+                let points = all[first_row * rows.width..].chunks_exact(rows.width);
+                for (point, (&own, out)) in points.zip(own.iter().zip(out)) {
+                    *out = squared(simd, point, centre(own));
+                }
+                return;
+            }
             for (row, (&own, out)) in (first_row..).zip(own.iter().zip(out)) {
-                let centre = &centres[own as usize * rows.width..][..rows.width];
-                *out = squared(simd, rows.load(row, &mut scratch), centre);
+                *out = squared(simd, rows.load(row, &mut scratch), centre(own));
             }
         }));
     }
@@ -357,7 +364,8 @@ fn extend_ranges<T: Copy + PartialOrd + Into<f64>>(
     high: &mut [f64],
 ) -> bool {
     // Several narrow rows are treated as one wide row, so that vectors are full.
-    let period = (low.len() * (512 / low.len()).next_multiple_of(16).max(1)).min(values.len());
+    let rows_at_once = if low.len() < 64 { 16 * (8 / low.len()).max(1) } else { 1 };
+    let period = (low.len() * rows_at_once).min(values.len());
     let (mut lows, mut highs) = (values[..period].to_vec(), values[..period].to_vec());
     let mut clean = true;
     for chunk in values.chunks(period.max(1)) {

@@ -114,6 +114,11 @@ impl<'a> Context<'a> {
         self.done.fetch_add(steps, Relaxed);
     }
 
+    /// Counts one finished step of a loop that may never share out tasks, and checks now and then.
+    pub fn step(&self) -> Result<()> {
+        if self.done.fetch_add(1, Relaxed) % 16 == 15 { self.check() } else { Ok(()) }
+    }
+
     /// Fails if the job has been cancelled. A long task calls this now and then.
     pub fn check(&self) -> Result<()> {
         if let Some((observer, _)) = self.observer.filter(|(_, id)| *id == thread::current().id()) {
@@ -148,19 +153,37 @@ impl<'a> Context<'a> {
         let run = |scratch: &mut S, item| self.check().and_then(|()| task(scratch, item));
         let Some(helpers) = self.claim_helpers(count) else {
             let mut scratch = scratch();
+            if count == 1 {
+                // Reading the clock would be a noticeable share of a tiny job.
+                return items.map(|item| task(&mut scratch, item)).collect();
+            }
             return items.map(|item| run(&mut scratch, item)).collect();
         };
-        let queue = Mutex::new(Some(items.enumerate()));
+        let queue = Mutex::new(items.enumerate());
         let results = Mutex::new(Vec::with_capacity(count));
+        let first_failure = AtomicUsize::new(usize::MAX);
+        // Batches shrink as the queue does: long ones keep each thread in its own pages of
+        // memory, and short ones let all finish together.
+        let batches_left = 4 * (helpers.current_num_threads() + 1);
         self.share(helpers, count, &|| {
-            let (mut mine, mut own_scratch) = (Vec::new(), None);
-            let next = || lock(&queue).as_mut()?.next();
-            while let Some((index, item)) = next() {
-                let result = run(own_scratch.get_or_insert_with(&scratch), item);
-                if result.is_err() {
-                    *lock(&queue) = None;
+            let (mut mine, mut batch, mut own_scratch) = (Vec::new(), Vec::new(), None);
+            while first_failure.load(Relaxed) == usize::MAX {
+                let mut queue = lock(&queue);
+                let size = queue.len().div_ceil(batches_left);
+                batch.extend(queue.by_ref().take(size));
+                drop(queue);
+                if batch.is_empty() {
+                    break;
                 }
-                mine.push((index, result));
+                for (index, item) in
+                    batch.drain(..).take_while(|task| task.0 < first_failure.load(Relaxed))
+                {
+                    let result = run(own_scratch.get_or_insert_with(&scratch), item);
+                    if result.is_err() {
+                        first_failure.fetch_min(index, Relaxed);
+                    }
+                    mine.push((index, result));
+                }
             }
             lock(&results).append(&mut mine);
         });

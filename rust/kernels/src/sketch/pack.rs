@@ -32,7 +32,10 @@ impl Sketcher {
     #[inline(always)]
     fn pack_floats(&self, source: &Rows<'_>, rows: &[u32], tile: &mut [Lanes<u32>]) {
         let (mut values, mut norms) = ([0.0; TILE], [0.0; TILE]);
-        rows.iter().for_each(|&row| source.prefetch(row as usize));
+        let is_scattered = rows[rows.len() - 1].wrapping_sub(rows[0]) as usize >= TILE;
+        if is_scattered {
+            rows.iter().for_each(|&row| source.prefetch(row as usize));
+        }
         for (column, &origin) in self.frame.origin.iter().enumerate() {
             source.load_column(rows, column, &mut values);
             let out = &mut tile[NORM + 1 + column];

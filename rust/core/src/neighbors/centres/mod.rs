@@ -46,7 +46,10 @@ impl<'a> Assigner<'a> {
     ) -> Result<Self> {
         let rows = vectors.rows();
         let can_sketch = rows.width <= Sketcher::MAX_WIDTH && n_centres <= Centres::MAX;
-        let sketcher = (can_sketch && rows.len.saturating_mul(passes) >= SKETCH_FROM).then(|| {
+        // A single pass has to earn back the sketching of its rows.
+        let is_cheap = rows.len.saturating_mul(passes) < SKETCH_FROM
+            || (passes == 1 && n_centres * (rows.width / 8 + 5) < rows.width * 5 / 4);
+        let sketcher = (can_sketch && !is_cheap).then(|| {
             let precision =
                 if rows.width >= BYTES_FROM { Precision::Byte } else { Precision::Float };
             Sketcher::new(vectors.frame(outside), precision)

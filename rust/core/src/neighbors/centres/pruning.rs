@@ -14,9 +14,6 @@ use crate::{Context, Result};
 /// A task takes a subtree of this level.
 const TASK_LEVEL: u32 = 8;
 
-/// Up to here a box fits one vector, and tiles and rows sum their squares in the same order.
-const MAX_WIDTH: usize = 7;
-
 #[derive(Debug)]
 pub(super) struct PruningTree {
     block: Block,
@@ -25,19 +22,15 @@ pub(super) struct PruningTree {
 }
 
 impl PruningTree {
-    /// Whether building the tree costs less than the sketched passes it replaces.
+    /// Whether the tree beats the sketches, as measured. It never does on more than four columns,
+    /// and could not serve beyond seven, where tiles and rows sum their squares in another order.
     pub(super) fn pays(rows: &Rows<'_>, n_centres: usize, passes: usize) -> bool {
-        if rows.width > MAX_WIDTH {
-            return false;
+        let rows_each = rows.len / n_centres;
+        match rows.width {
+            1 | 2 if passes >= 10 && n_centres >= 24 && rows_each >= 8 * TILE => true,
+            1..=4 => n_centres >= 300 << rows.width && rows_each >= TILE / 4,
+            _ => false,
         }
-        // The centres that survive at a leaf: those whose cells a tile's box overlaps.
-        let tiles_across =
-            (rows.len as f64 / (TILE * n_centres) as f64).powf(1.0 / rows.width as f64);
-        let survivors = (1.2 + 1.0 / tiles_across).powi(rows.width as i32);
-        let (width, centres) = (rows.width as f64, n_centres as f64);
-        let sketched = 3.0 + centres * (width + 5.0) / 32.0;
-        let pruned = 2.0 + survivors * (1.0 + width / 2.0);
-        rows.len >= 32 * TILE && passes.min(20) as f64 * (sketched - pruned) > 50.0 + 20.0 * width
     }
 
     pub(super) fn new(vectors: &Vectors<'_>, context: &Context) -> Result<Self> {

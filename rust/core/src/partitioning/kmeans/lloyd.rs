@@ -42,20 +42,21 @@ impl<'a> Lloyd<'a> {
     }
 
     pub(super) fn run(mut self, max_iter: usize, tol: f64) -> Result<KMeansFit> {
-        let (mut n_iter, mut least_shift) = (0, 0.0);
-        let mut settled = false;
+        let (mut n_iter, mut settled, mut variance) = (0, false, None);
         while n_iter < max_iter {
             n_iter += 1;
-            self.context.advance(1);
+            self.context.step()?;
             settled = self.assign()? == 0;
             if settled {
                 break;
             }
-            if n_iter == 1 && tol > 0.0 {
-                least_shift = tol * self.mean_variance()?;
+            let shift = self.move_centres()?;
+            // The variance takes a pass over the rows, and many runs settle without it.
+            if variance.is_none() && shift > 0.0 && shift <= tol * self.greatest_variance() {
+                variance = Some(self.mean_variance()?);
             }
             // Clusters stay empty only when each of the others holds one distinct row.
-            if self.move_centres()? <= least_shift || self.has_empty() {
+            if shift <= tol * variance.unwrap_or(0.0) || self.has_empty() {
                 break;
             }
         }
@@ -118,7 +119,9 @@ impl<'a> Lloyd<'a> {
             (&self.assignment.labels, self.weights.values(), self.context);
         let follow = |sums: &mut Sums, start: usize, counted: &mut [u32]| {
             for (offset, counted) in chunks(counted, 64 * task_rows(rows.width)) {
-                context.check()?;
+                if offset > 0 {
+                    context.check()?;
+                }
                 let first_row = start + offset;
                 sums.follow(
                     rows,
@@ -173,6 +176,13 @@ impl<'a> Lloyd<'a> {
             centre.copy_from_slice(&mean);
         }
         Ok(shift)
+    }
+
+    /// The most that [`Self::mean_variance`] can be, given the ranges of the columns.
+    fn greatest_variance(&self) -> f64 {
+        let width = self.assigner.rows().width;
+        let ranges = (0..width).map(|column| self.vectors.range(column));
+        ranges.map(|(low, high)| (high - low).powi(2) / 4.0).sum::<f64>() / width as f64
     }
 
     /// The weighted variance of the columns, averaged.

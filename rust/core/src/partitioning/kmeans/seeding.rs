@@ -43,11 +43,11 @@ pub(super) fn plus_plus(
     let mut seeding = Seeding::new(rows, *weights, sketch, n_trials, context);
     let mut centres = rows.row(seeding.draw(rng));
     seeding.start_from(&centres)?;
-    context.advance(1);
+    context.step()?;
     for _ in 1..count {
         let trials: Vec<f64> = (0..n_trials).flat_map(|_| rows.row(seeding.draw(rng))).collect();
         centres.extend_from_slice(seeding.take_best(&trials)?);
-        context.advance(1);
+        context.step()?;
     }
     Ok(centres)
 }
