@@ -45,8 +45,8 @@ class Estimator:
 
     @property
     def feature_names_in_(self) -> Array:
-        """The names of the fitted columns; present only after a fit on a table."""
-        if self._names is None:
+        """The names of the fitted columns; present only if they had names that are text."""
+        if self._names is None or not all(isinstance(name, str) for name in self._names):
             raise AttributeError(f"{type(self).__name__} was not fitted on named columns")
         return self._names
 
@@ -64,9 +64,9 @@ class Estimator:
 
     def _run(self, call: Callable[..., T], *arguments: Any, names: Array | None = None) -> T:
         """Calls the core for a fit, with a progress bar if `verbose`."""
-        return _job.run(
-            call, arguments, self.n_jobs, names, type(self).__name__ if self.verbose else None
-        )
+        shows_bar = self.verbose and _parameters.switch("verbose", self.verbose)
+        title = type(self).__name__ if shows_bar else None
+        return _job.run(call, arguments, self.n_jobs, names, title)
 
     def _apply(self, call: Callable[..., T], *arguments: Any) -> T:
         """Calls the core with a fitted model, quietly."""
@@ -188,7 +188,7 @@ class Transformer(Estimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns that `transform` returns."""
         self._check_fitted()
-        fitted = None if self._names is None else self._names.tolist()
+        fitted = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
         names = fitted or [f"x{at}" for at in range(self.n_features_in_)]
         if input_features is not None:
             names = list(input_features)
@@ -196,6 +196,7 @@ class Transformer(Estimator):
                 raise ValueError("input_features is not equal to feature_names_in_")
             if len(names) != self.n_features_in_:
                 raise ValueError(
-                    f"input_features should have length equal to the {self.n_features_in_} fitted columns"
+                    "input_features should have length equal to "
+                    f"the {self.n_features_in_} fitted columns"
                 )
         return np.array(self._output_names(names), dtype=object)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from coterie._types import Array, Sparse
+from coterie._warn import warn
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -26,6 +26,8 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
         return None
     import narwhals as nw
 
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame; collect it first")
@@ -39,40 +41,58 @@ def numeric(X: Any, columns: Array | None = None, name: str = "X") -> tuple[Arra
     """
     names = None
     if type(X) is not np.ndarray and (frame := as_frame(X)) is not None:
-        frame, names = named(frame, columns)
-        X = _frame_values(frame)
+        frame, names = named(frame, columns, name)
+        X = _frame_values(frame, name)
     return matrix(X, name), names
 
 
 def named(
-    frame: nw.DataFrame[Any], columns: Array | None
+    frame: nw.DataFrame[Any], columns: Array | None, name: str = "X"
 ) -> tuple[nw.DataFrame[Any], Array | None]:
-    """The table with the fitted `columns` in their order, and its names unless they are all numbers."""
-    found = frame.columns
-    if not any(isinstance(name, str) for name in found):
+    """The table with the fitted `columns` in their order, and its names if it has any."""
+    found: list[Any] = frame.columns
+    # pandas numbers the columns that were given no names.
+    is_unnamed = found == list(range(len(found)))
+    if columns is None or found == (wanted := columns.tolist()):
+        return frame, None if is_unnamed else np.fromiter(found, dtype=object)
+    places = {label: at for at, label in enumerate(found)}
+    if not (missing := [label for label in wanted if label not in places]):
+        return frame[:, [places[label] for label in wanted]], columns
+    if is_unnamed:
         return frame, None
-    if columns is not None and found != (wanted := columns.tolist()):
-        if missing := sorted(set(wanted).difference(found), key=wanted.index):
-            raise ValueError(f"X lacks the columns {missing}, which the model was fitted on")
-        return frame[:, [found.index(name) for name in wanted]], columns
-    return frame, np.fromiter(found, dtype=object)
+    raise ValueError(f"{name} lacks the columns {missing}, which the model is fitted on")
 
 
-def _frame_values(frame: nw.DataFrame[Any]) -> Array:
+def _frame_values(frame: nw.DataFrame[Any], name: str) -> Array:
     import narwhals as nw
 
-    dtypes = frame.schema.dtypes()
-    if dtypes and all(dtype == dtypes[0] and dtype.is_float() for dtype in dtypes):
+    if 0 in frame.shape:
+        return np.empty(frame.shape)
+    if is_pandas := frame.implementation.is_pandas():
+        # Only pandas itself knows all its kinds of number and of blank.
+        table = frame.to_native()
+        types = set(table.dtypes)
+        if all(dtype.kind in "biuf" for dtype in types):
+            single = all(each.kind == "f" and getattr(each, "itemsize", 8) <= 4 for each in types)
+            return np.asarray(table.to_numpy(np.float32 if single else np.float64, na_value=np.nan))
+    elif set(frame.schema.dtypes()) in ({nw.Float32()}, {nw.Float64()}):
         return frame.to_numpy()
+
     values = np.empty(frame.shape, order="F")
     for at, column in enumerate(frame.iter_columns()):
-        if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        if is_pandas and column.to_native().dtype.kind in "biuf":
+            values[:, at] = column.to_native().to_numpy(np.float64, na_value=np.nan)
+        elif column.dtype.is_integer():
+            # Arrow refuses a cast that rounds.
+            values[:, at] = column.to_numpy()
+        elif column.dtype.is_numeric() or column.dtype == nw.Boolean:
             values[:, at] = column.cast(nw.Float64).to_numpy()
         elif column.dtype == nw.Object:
-            values[:, at] = _from_objects(column.to_numpy()[:, None], "X", [column.name])[:, 0]
+            values[:, at] = _from_objects(column.to_numpy()[:, None], name, [column.name])[:, 0]
         else:
+            holds = "only blanks" if column.is_null().all() else f"{column.dtype} values"
             raise ValueError(
-                f"column {column.name!r} holds {column.dtype} values, not numbers; "
+                f"column {column.name!r} of {name} holds {holds}, not numbers; "
                 "drop it or turn it into numbers"
             )
     return values
@@ -81,7 +101,12 @@ def _frame_values(frame: nw.DataFrame[Any]) -> Array:
 def matrix(X: Any, name: str = "X") -> Array:
     """A two-dimensional array of ``float32`` or ``float64``, copied only if it has to be."""
     if type(X) is not np.ndarray:
-        X = _array(X, name)
+        given, X = type(X), _array(X, name)
+        if X.ndim == 0:
+            raise TypeError(
+                f"{name} is of type {given.__name__}; give an array, a table or a list of rows"
+            )
+        X = X.reshape(0, 0) if X.shape == (0,) else X
     if X.ndim != 2:
         raise ValueError(
             f"{name} has shape {X.shape}, not rows and columns. Reshape your data: "
@@ -96,7 +121,8 @@ def matrix(X: Any, name: str = "X") -> Array:
     if X.dtype not in _FLOATS:
         X = _floats(X, name)
     flags = X.flags
-    return X if flags.forc and flags.aligned else X.copy()
+    rows: Array = X if flags.forc and flags.aligned else X.copy()
+    return rows
 
 
 def _array(values: Any, name: str) -> Array:
@@ -128,6 +154,9 @@ def _from_objects(values: Array, name: str, columns: Any) -> Array:
         try:
             if isinstance(value, str | bytes):
                 raise ValueError("text is not read as a number")
+            # `float` would drop the imaginary part or the unit of these without an error.
+            if isinstance(value, np.complexfloating | np.datetime64 | np.timedelta64):
+                raise TypeError("it must be a real number")
             floats[row, column] = np.nan if value is None else float(value)
         except (TypeError, ValueError, OverflowError) as error:
             place = f"row {row}, column {columns[column]!r} of {name}"
@@ -160,7 +189,7 @@ def weights(sample_weight: Any, n_rows: int) -> Array | None:
         values = np.full(n_rows, values)
     if values.dtype != np.float64:
         values = _floats(values[:, None], "sample_weight")[:, 0]
-    return np.require(values, np.float64, "CA")
+    return np.require(values, np.float64, ("C", "A"))
 
 
 def warn_if_distances(X: Array) -> None:
@@ -169,10 +198,9 @@ def warn_if_distances(X: Array) -> None:
     if size == X.shape[1] and size > 2 and not X.diagonal().any():
         corner = X[:64, :64]
         if corner.any() and (corner >= 0).all() and np.allclose(corner, corner.T):
-            warnings.warn(
+            warn(
                 "X looks like a matrix of distances, but its rows are being read as features; "
-                "for distances, use a method that takes metric='precomputed'",
-                stacklevel=4,
+                "for distances, use a method that takes metric='precomputed'"
             )
 
 

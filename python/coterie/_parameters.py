@@ -35,6 +35,13 @@ def number(name: str, value: object) -> float:
         raise ValueError(f"{name} is too large for a float") from None
 
 
+def switch(name: str, value: object) -> bool:
+    """A boolean, or an integer that stands for one."""
+    if not isinstance(value, Integral | np.bool_):
+        raise TypeError(f"{name} is {value!r}; it must be a boolean or an integer")
+    return bool(value)
+
+
 def choice(name: str, value: object, options: Collection[str]) -> str:
     """One of some words."""
     if not isinstance(value, str) or value not in options:

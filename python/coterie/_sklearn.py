@@ -16,7 +16,7 @@ class NotFittedError(ValueError, AttributeError):
 
 def not_fitted_error(message: str) -> NotFittedError:
     """The error for an unfitted model."""
-    return (_shared_not_fitted() if "sklearn" in sys.modules else NotFittedError)(message)
+    return (_shared_not_fitted() if sys.modules.get("sklearn") else NotFittedError)(message)
 
 
 @functools.cache
@@ -50,7 +50,7 @@ def metadata_request(owner: str, weighted_methods: list[str]) -> Any:
 
 def global_transform_output() -> str:
     """The container that ``sklearn.set_config`` asks transformers for."""
-    if "sklearn" not in sys.modules:
+    if not sys.modules.get("sklearn"):
         return "default"
     from sklearn import get_config
 

@@ -33,7 +33,7 @@ def read(
     X: Any, metric: object, columns: Array | None = None
 ) -> tuple[Array | Sparse, Array | None]:
     """The data in the form that its metric needs, and the names of its columns."""
-    if metric == "precomputed" and _input.is_sparse(X):
+    if isinstance(metric, str) and metric == "precomputed" and _input.is_sparse(X):
         return _input.sparse(X), None
     return _input.numeric(X, columns)
 
@@ -53,8 +53,10 @@ def native_metric(
     if params is not None and not isinstance(params, Mapping):
         raise TypeError(f"metric_params is {params!r}; it must be a dict")
     params = dict(params or {})
+    if isinstance(metric, type):
+        raise TypeError(f"metric is the class {metric.__name__}; give an instance of it")
     if callable(metric):
-        return functools.partial(metric, **params) if params else metric
+        return functools.partial(_measure, metric, params)
     if isinstance(metric, str) and metric == "minkowski":
         metric = Minkowski(params.pop("p", 2 if p is None else p), params.pop("w", None))
     if params:
@@ -66,3 +68,11 @@ def native_metric(
     if isinstance(metric, str):
         metric = _SPELLINGS.get(metric, metric)
     return _parameters.choice("metric", metric, _NAMES)
+
+
+def _measure(metric: Callable[..., float], params: dict[str, Any], a: Array, b: Array) -> float:
+    distance = metric(a, b, **params)
+    try:
+        return float(distance)
+    except (TypeError, ValueError):
+        raise TypeError(f"metric gave {distance!r:.60}; it must return one number") from None

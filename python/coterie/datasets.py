@@ -35,16 +35,25 @@ def make_blobs(
     """
     rng = np.random.default_rng(_parameters.seed(random_state))
     if centers is None:
-        centers = np.size(n_samples) if np.ndim(n_samples) else 3
+        centers = max(np.size(n_samples), 1) if np.ndim(n_samples) else 3
     if np.ndim(centers):
-        means = np.atleast_2d(np.asarray(centers, dtype=float))
+        means = np.asarray(centers, dtype=float)
+        if means.ndim != 2 or means.size == 0 or not np.isfinite(means).all():
+            raise ValueError("centers must be a count, or a row of finite numbers for each centre")
     else:
+        if np.shape(center_box) != (2,) or not -np.inf < center_box[0] <= center_box[1] < np.inf:
+            raise ValueError(f"center_box is {center_box!r}; it must be finite (low, high)")
         shape = _parameters.count("centers", centers), _parameters.count("n_features", n_features)
         means = rng.uniform(*center_box, size=shape)
     labels = _labels(n_samples, len(means))
     spreads = np.asarray(cluster_std, dtype=float)
-    if spreads.shape not in ((), (len(means),)) or not (spreads >= 0).all():
-        raise ValueError("cluster_std must be one number, or one for each centre, and not negative")
+    if (
+        spreads.shape not in ((), (len(means),))
+        or not (np.isfinite(spreads) & (spreads >= 0)).all()
+    ):
+        raise ValueError(
+            "cluster_std must be one number, or one for each centre, finite and not negative"
+        )
     return _finish(
         means[labels], labels, np.broadcast_to(spreads, len(means))[labels, None], shuffle, rng
     )

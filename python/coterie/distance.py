@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from coterie import _parameters
 from coterie._types import Array
 
@@ -45,11 +47,15 @@ class Minkowski:
 
 
 def _column_weights(weights: Any, names: Array | None) -> list[float]:
+    # A pandas Series is no Mapping, but one with a text index is meant as one.
+    if hasattr(weights, "to_dict") and any(isinstance(name, str) for name in weights.index):
+        weights = weights.to_dict()
     if isinstance(weights, Mapping):
         columns = [] if names is None else names.tolist()
         if unknown := [name for name in weights if name not in columns]:
             raise ValueError(f"weights names the columns {unknown}, which X does not have")
         weights = [weights.get(name, 1.0) for name in columns]
-    elif not hasattr(weights, "__len__"):
-        raise TypeError(f"weights is {weights!r}; give one number for each column")
-    return [_parameters.number("a value of weights", weight) for weight in weights]
+    values = np.asarray(weights)
+    if values.ndim != 1 or values.dtype.kind not in "biuf":
+        raise TypeError(f"weights is {weights!r:.60}; give one number for each column")
+    return [float(value) for value in values]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._types import Array, RandomState
+from coterie._warn import warn
 from coterie.partitioning._centres import CentreModel
 
 
@@ -120,10 +120,9 @@ class KMeans(CentreModel):
         centres, labels, inertia, n_iter = best
         if len(centres) < n_clusters:
             found = len(centres)
-            warnings.warn(
+            warn(
                 f"n_clusters is {n_clusters}, but X has only {found} distinct rows that count, "
-                f"so there are {found} clusters",
-                stacklevel=2,
+                f"so there are {found} clusters"
             )
         self.cluster_centers_ = centres.astype(rows.dtype, copy=False)
         self.labels_, self.inertia_, self.n_iter_, self._metric = labels, inertia, n_iter, metric
