@@ -1,0 +1,66 @@
+"""What the tests of running do in a process of their own: `children JOB [ESTIMATOR]`."""
+
+import hashlib
+import multiprocessing
+import pickle
+import signal
+import sys
+import threading
+import time
+
+import numpy as np
+
+from coterie import _core
+from tests.estimators import SUBJECTS
+from tests.support import PATIENCE, answer, assert_same_fit, fitted_bits
+
+
+def digest(name, n_rows=20_000, width=3, dtype=float, **params):
+    model, X = SUBJECTS[name].on_cloud(n_rows, width, **params)
+    X = X.astype(dtype)
+    results = [fitted_bits(model.fit(X)), answer(model, X[:5] / 2), answer(model, X / 2)]
+    if hasattr(model, "transform"):
+        results.append(model.transform(X))
+    return hashlib.sha256(pickle.dumps(results)).hexdigest()
+
+
+def fork(name):
+    expected = digest(name)
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        found = pool.map_async(digest, [name] * 4).get(PATIENCE / 2)
+    assert found == [expected] * 4
+    assert digest(name) == expected
+
+
+def digests(name):
+    print(_core.vector_level())
+    metrics = [{}, {"metric": "cosine"}] if SUBJECTS[name].takes("metric") else [{}]
+    for n_rows, width in [(6000, 2), (1500, 5), (1000, 19), (1000, 45)]:
+        for dtype in ("float32", "float64"):
+            for params in metrics:
+                print(width, dtype, params, digest(name, n_rows, width, dtype, **params))
+
+
+def interrupt(name):
+    def announce(start):
+        # This thread runs only if the fit has released the GIL.
+        while time.process_time() < start + 0.5:
+            time.sleep(0.01)
+        print("working", flush=True)
+
+    # A shell starts its background jobs with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    subject = SUBJECTS[name]
+    model, expected = subject.make().fit(subject.rows()), subject.make().fit(subject.rows())
+    X = np.random.default_rng(0).standard_normal((400_000, 64), np.float32)
+    threading.Thread(target=announce, args=[time.process_time()], daemon=True).start()
+    try:
+        model.set_params(**subject.profile.slow).fit(X)
+    except KeyboardInterrupt:
+        assert_same_fit(model, expected)
+        assert_same_fit(subject.make().fit(subject.rows()), expected)
+        print("interrupted")
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,73 @@
+"""Comparing results, reading real data, and running code in a new process."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+#: Seconds after which a child process counts as hung.
+PATIENCE = 60
+
+
+def by_first_row(labels):
+    """Labels renumbered in order of appearance. Noise stays -1."""
+    numbers = {-1: -1}
+    return [numbers.setdefault(label, len(numbers) - 1) for label in np.asarray(labels).tolist()]
+
+
+def assert_same_partition(found, expected):
+    np.testing.assert_array_equal(by_first_row(found), by_first_row(expected))
+
+
+def answer(model, X):
+    """What a fitted model says of rows."""
+    return model.predict(X) if hasattr(model, "predict") else np.asarray(model.transform(X))
+
+
+def fitted_bits(model):
+    """The public numeric results of a fit, in a form that is equal only if every bit is."""
+    values = {name: np.asarray(value) for name, value in vars(model).items() if name[-1] == "_"}
+    bits = {
+        name: (value.shape, value.dtype.str, value.tobytes())
+        for name, value in values.items()
+        if value.dtype != object
+    }
+    assert bits, "the model is not fitted"
+    return bits
+
+
+def assert_same_fit(found, expected):
+    found, expected = fitted_bits(found), fitted_bits(expected)
+    differing = [name for name in found | expected if found.get(name) != expected.get(name)]
+    assert not differing
+
+
+@functools.cache
+def real(name, columns):
+    """The first columns of `$COTERIE_DATA/<name>.csv.gz`."""
+    if not (folder := os.environ.get("COTERIE_DATA")):
+        pytest.skip("set COTERIE_DATA to the folder of real data sets")
+    path = Path(folder, f"{name}.csv.gz")
+    rows = np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(columns))
+    rows.flags.writeable = False
+    return rows
+
+
+def python(*arguments, cwd=ROOT, **environment):
+    """What a new interpreter prints. It must succeed."""
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
