@@ -277,11 +277,24 @@ def test_the_unit_of_the_weights_does_not_matter(weight):
     assert scaled.inertia_ / weight == pytest.approx(plain.inertia_)
 
 
-def test_a_heavy_row_leaves_no_trace_in_a_cluster_that_it_passed_through():
-    X = column(0.1, 0.2, 0.4, 6, 7, 20)
-    assert_follows_lloyd(X, column(0, 13, 5), [1, 1, 1, 1e20, 1, 1])
-    X = column(0.1, 0.2, 0.4, 0.9e17, 1.1e17, 1.2e17)
-    assert_follows_lloyd(X, column(0, 2e17))
+@pytest.mark.parametrize("heavy", [1e17, 1e40])
+def test_a_heavy_row_leaves_no_trace_in_a_cluster_that_it_passed_through(heavy):
+    X, weights = column(0.1, 0.2, 0.4, 1.3, 6.1, 6.3, 7.1), [1, 1, 1, heavy, 0.07 * heavy, 1, heavy]
+    assert_follows_lloyd(X, column(0, 13), weights)
+
+
+@pytest.mark.parametrize("far", [1e17, 1e25, 1e38, 1e90])
+def test_far_rows_leave_no_trace_in_a_cluster_that_they_passed_through(far):
+    X = column(0.1, 0.2, 0.4, *far * np.array([0.71, 0.83, 0.97, 1.1, 1.2]))
+    assert_follows_lloyd(X, column(0, 2 * far))
+
+
+@pytest.mark.parametrize("fill", [9.96921e36, -3.4028235e38])
+def test_fill_values_leave_the_other_centres_exact(fill):
+    # What NetCDF files and rasters hold where a value is missing.
+    X = overlapping(1000, 3)
+    X[10::97] = fill
+    assert_follows_lloyd(X, X[:5], max_iter=50)
 
 
 def test_rows_that_cancel_out_under_cosine_leave_a_unit_centre():
