@@ -294,7 +294,9 @@ def test_fill_values_leave_the_other_centres_exact(fill):
     # What NetCDF files and rasters hold where a value is missing.
     X = overlapping(1000, 3)
     X[10::97] = fill
-    assert_follows_lloyd(X, X[:5], max_iter=50)
+    model = KMeans(5, init=X[:5], tol=0).fit(X)
+    means = [X[model.labels_ == cluster].mean(axis=0) for cluster in range(5)]
+    assert_allclose(model.cluster_centers_, means, rtol=1e-12)
 
 
 def test_rows_that_cancel_out_under_cosine_leave_a_unit_centre():
