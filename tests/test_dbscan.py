@@ -388,7 +388,7 @@ def test_automatic_eps_follows_the_scale(scale):
 def test_automatic_eps_is_a_k_distance_that_can_be_given_back(metric):
     X = places(600)
     D, model = naive.distances(X, X, metric), DBSCAN("auto", metric=metric).fit(X)
-    assert np.isclose(np.sort(D, axis=1)[:, 4], model.eps_, rtol=1e-6, atol=0).any()
+    assert np.isclose(np.sort(D, axis=1)[:, [4, 12]], model.eps_, rtol=1e-6, atol=0).any()
     assert_found(
         DBSCAN(model.eps_, metric=metric).fit(X), model.labels_, model.core_sample_indices_
     )

@@ -16,6 +16,8 @@ pub struct Sums {
     /// What rounding has dropped from each total.
     dropped: Vec<f64>,
     sizes: Vec<i64>,
+    /// The greatest total and the greatest weight that each cluster has been seen with.
+    peaks: Vec<[f64; 2]>,
 }
 
 /// Knuth's error-free addition.
@@ -34,7 +36,13 @@ impl Sums {
     /// Empty clusters.
     pub fn new(clusters: usize, width: usize) -> Self {
         let zeros = vec![0.0; clusters * (width + 1)];
-        Self { width, rounded: zeros.clone(), dropped: zeros, sizes: vec![0; clusters] }
+        Self {
+            width,
+            rounded: zeros.clone(),
+            dropped: zeros,
+            sizes: vec![0; clusters],
+            peaks: Vec::new(),
+        }
     }
 
     /// The rows of positive weight in each cluster.
@@ -115,6 +123,21 @@ impl Sums {
         for other in other.sizes.chunks(self.sizes.len()) {
             self.sizes.iter_mut().zip(other).for_each(|(size, other)| *size += other);
         }
+    }
+
+    /// Whether, since earlier calls, a cluster has shrunk by so many orders of magnitude that even
+    /// these sums have lost digits, and should be made afresh.
+    pub fn have_cancelled(&mut self) -> bool {
+        self.peaks.resize(self.sizes.len(), [0.0; 2]);
+        let mut cancelled = false;
+        vectorized!(_ => for (totals, peaks) in self.rounded.chunks(self.width + 1).zip(&mut self.peaks) {
+            let greatest = totals[..self.width].iter().map(|total| total.abs().to_bits()).fold(0, u64::max);
+            for (peak, now) in peaks.iter_mut().zip([f64::from_bits(greatest), totals[self.width]]) {
+                cancelled |= now < *peak * 1e-12;
+                *peak = peak.max(now);
+            }
+        });
+        cancelled
     }
 
     /// All the clusters as one.

@@ -2,6 +2,10 @@
 //!
 //! The curve is each row's distance to its `min_samples`-th nearest, in rising order. The knee is
 //! its point furthest below the chord between its ends (after Satopää et al. 2011).
+//!
+//! Data without noise has only a false knee, made by chance, and at a small `min_samples` that one
+//! shatters the clusters. Random points stay connected once each has neighbours of the order of
+//! ln n, so the radius is then at least that at which the median row has so many.
 
 use crate::data::Weights;
 use crate::distance::Space;
@@ -13,6 +17,15 @@ use crate::{Context, Result};
 /// The chord ends at this share of the weight, so that a few far outliers cannot tilt it.
 const CHORD_END: f64 = 0.995;
 
+/// Neighbours that keep a cluster connected, in units of ln n.
+const CONNECTING: f64 = 2.0;
+
+/// A curve that ends this many times above the connecting radius has noise, and a true knee.
+const NOISE_TAIL: f64 = 2.0;
+
+/// Reduced distances in rising order, each with the share of the weight up to it.
+type Curve = Vec<(f64, f64)>;
+
 pub(super) fn radius(
     space: &Space<'_>,
     weights: &Weights<'_>,
@@ -20,16 +33,47 @@ pub(super) fn radius(
     context: &Context,
 ) -> Result<f64> {
     let index = Index::new(space.clone(), context)?;
+    let total: f64 = (0..space.n_rows()).map(|row| weights.of(row)).sum();
     // The distance of a row to itself says nothing about density.
-    let quota = Quota::new(min_samples.max(2), weights, &index);
+    let k = min_samples.max(2);
     require!(
-        quota.is_met(quota.of_run(0..space.n_rows())),
+        total >= k as f64,
         "eps",
         "cannot be chosen: the rows (n_samples={}) weigh less than min_samples, or than 2; \
          lower min_samples or give eps",
         space.n_rows()
     );
-    let all = BitSet::full(space.n_rows());
+    let curve = k_distances(&index, weights, k, context)?;
+    require!(
+        !curve.is_empty(),
+        "eps",
+        "cannot be chosen: no row has min_samples stored distances; give eps"
+    );
+    let mut reduced = knee(&curve, |reduced| space.expand(reduced));
+    // On a handful of rows, that many would be a whole cluster.
+    let connecting = (1.0 + CONNECTING * total.ln()).min(total / 10.0) as usize;
+    if connecting > k {
+        let connected = quantile(&k_distances(&index, weights, connecting, context)?, 0.5);
+        if space.expand(quantile(&curve, CHORD_END)) <= NOISE_TAIL * space.expand(connected) {
+            reduced = reduced.max(connected);
+        }
+    }
+    // Rounding on the way back must not put the knee's own row outside the radius.
+    let (mut eps, mut step) = (space.expand(reduced), f64::EPSILON);
+    while space.reduce(eps) < reduced && eps.is_finite() {
+        eps = (eps * (1.0 + step)).next_up();
+        step *= 2.0;
+    }
+    Ok(eps.max(f64::MIN_POSITIVE))
+}
+
+fn k_distances(
+    index: &Index<'_>,
+    weights: &Weights<'_>,
+    k: usize,
+    context: &Context,
+) -> Result<Curve> {
+    let (quota, all) = (Quota::new(k, weights, index), BitSet::full(index.space().n_rows()));
     let reduced = index.search(
         (&all, &all),
         || QuotaDistance::new(&quota),
@@ -40,38 +84,28 @@ pub(super) fn radius(
         .into_iter()
         .enumerate()
         .map(|(at, reduced)| (reduced, weights.of(index.row_at(at))));
-    let mut curve: Vec<_> =
+    let mut curve: Curve =
         weighted.filter(|&(reduced, weight)| reduced.is_finite() && weight > 0.0).collect();
-    require!(
-        !curve.is_empty(),
-        "eps",
-        "cannot be chosen: no row has min_samples stored distances; give eps"
-    );
     curve.sort_unstable_by_key(|(reduced, weight)| (reduced.to_bits(), weight.to_bits()));
-    let reduced = knee(&curve, |reduced| space.expand(reduced));
-    // Rounding on the way back must not put the knee's own row outside the radius.
-    let (mut eps, mut step) = (space.expand(reduced), f64::EPSILON);
-    while space.reduce(eps) < reduced && eps.is_finite() {
-        eps = (eps * (1.0 + step)).next_up();
-        step *= 2.0;
+    let (total, mut so_far) = (curve.iter().map(|point| point.1).sum::<f64>(), 0.0);
+    for (_, weight) in &mut curve {
+        so_far += *weight;
+        *weight = so_far / total;
     }
-    Ok(eps)
+    Ok(curve)
 }
 
-/// The reduced distance at the knee of a sorted curve of (reduced distance, weight).
-fn knee(curve: &[(f64, f64)], expand: impl Fn(f64) -> f64) -> f64 {
-    let shares = || {
-        let total: f64 = curve.iter().map(|point| point.1).sum();
-        curve.iter().scan(0.0, move |so_far, &(reduced, weight)| {
-            *so_far += weight;
-            Some((*so_far / total, reduced))
-        })
-    };
-    let end = shares().find(|point| point.0 >= CHORD_END).map_or(curve[0].0, |point| point.1);
+fn quantile(curve: &Curve, share: f64) -> f64 {
+    curve.get(curve.partition_point(|point| point.1 < share)).map_or(0.0, |point| point.0)
+}
+
+/// The reduced distance at the knee.
+fn knee(curve: &Curve, expand: impl Fn(f64) -> f64) -> f64 {
+    let end = quantile(curve, CHORD_END);
     let rise = expand(end) - expand(curve[0].0);
     // Rows with many copies are cores at any radius; a radius of zero would join nothing else.
-    let candidates = shares().take_while(|point| point.1 <= end).filter(|point| point.1 > 0.0);
-    let depths =
-        candidates.map(|(share, reduced)| (share.min(CHORD_END) * rise - expand(reduced), reduced));
+    let candidates = curve.iter().take_while(|point| point.0 <= end).filter(|point| point.0 > 0.0);
+    let depths = candidates
+        .map(|&(reduced, share)| (share.min(CHORD_END) * rise - expand(reduced), reduced));
     depths.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(end, |(_, reduced)| reduced)
 }

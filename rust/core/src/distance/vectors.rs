@@ -123,8 +123,8 @@ impl<'a> Vectors<'a> {
         let widest = (0..self.matrix.width()).map(extent).fold(0.0, f64::max);
         if widest > 0.0 && !(1e-200..1e280).contains(&self.norm.reduce(widest)) {
             return Err(Error::Data(format!(
-                "the widest column spans {widest:e}, which is out of the range where this metric \
-                 can be computed; rescale the data"
+                "the widest column spans {widest:.2e}, which is out of the range where this metric \
+                 can be computed; rescale the data or, for Minkowski, lower p"
             )));
         }
         Ok(())

@@ -110,6 +110,16 @@ impl<'a> Lloyd<'a> {
     }
 
     fn update_sums(&mut self, moved: usize) -> Result<()> {
+        self.follow_moves(moved)?;
+        if self.sums.have_cancelled() {
+            self.sums = Sums::new(self.sums.sizes().len(), self.assigner.rows().width);
+            self.counted.fill(Sums::NOWHERE);
+            return self.update_sums(self.counted.len());
+        }
+        Ok(())
+    }
+
+    fn follow_moves(&mut self, moved: usize) -> Result<()> {
         let (rows, n_clusters) = (self.assigner.rows(), self.sums.sizes().len());
         // A part must move enough rows to pay for its own sums.
         let least_moved = task_rows(40 + rows.width).max(8 * n_clusters);
