@@ -7,6 +7,8 @@
 mod lloyd;
 mod repair;
 mod seeding;
+#[cfg(test)]
+mod seeding_tests;
 
 use coterie_kernels::Rows;
 

@@ -1,0 +1,36 @@
+//! The core against naive references, at every vector level.
+
+#![cfg(test)]
+
+mod context;
+mod dbscan;
+mod index;
+mod kmeans;
+mod spaces;
+#[path = "../../../kernels/tests/kernels/tables.rs"]
+mod tables;
+mod union_find;
+
+use coterie::Context;
+
+fn threads(count: usize) -> Context<'static> {
+    Context::new().with_threads(count)
+}
+
+/// The least member of each number's component, by flood fill.
+fn components(len: usize, are_linked: impl Fn(usize, usize) -> bool) -> Vec<usize> {
+    let mut roots = vec![usize::MAX; len];
+    for root in 0..len {
+        let mut pending = vec![root];
+        roots[root] = roots[root].min(root);
+        while let Some(from) = pending.pop().filter(|&from| roots[from] == root) {
+            for to in root..len {
+                if roots[to] == usize::MAX && are_linked(from, to) {
+                    roots[to] = root;
+                    pending.push(to);
+                }
+            }
+        }
+    }
+    roots
+}
