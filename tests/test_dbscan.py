@@ -406,3 +406,15 @@ def test_automatic_eps_on_repeated_rows_can_be_given_back():
 def test_automatic_eps_needs_enough_rows():
     with pytest.raises(ValueError, match=r"eps.*min_samples"):
         DBSCAN("auto").fit(cloud(4, 2))
+
+
+@pytest.mark.parametrize("width", [2, 20])
+def test_copies_that_miss_the_radius_by_one_bit_stay_apart(width):
+    X = np.zeros((200_000, width))
+    X[:, 0] = np.repeat([0.2, 0.1 + 0.2], 100_000)
+    assert_array_equal(DBSCAN(0.1).fit_predict(X), np.repeat([0, 1], 100_000))
+
+
+def test_unit_weights_meet_a_quota_of_millions():
+    X = np.zeros((3_000_001, 1))
+    assert (DBSCAN(min_samples=len(X)).fit_predict(X, sample_weight=1) == 0).all()

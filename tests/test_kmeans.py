@@ -344,3 +344,11 @@ def test_a_matrix_of_distances_past_the_memory_limit_is_refused(monkeypatch):
     with pytest.raises(MemoryError, match="batches"):
         model.transform(X)
     assert len(model.predict(X)) == len(X)
+
+
+def test_weights_do_not_disturb_a_large_constant_column():
+    X = np.c_[np.full(4, 1.7e18), [0.0, 1, 10, 11]]
+    for share in np.arange(1, 97) / 97:
+        model = KMeans(2, init=X[[0, 2]]).fit(X, sample_weight=[share, 1 - share / 3, 1, 1])
+        assert_array_equal(model.labels_, [0, 0, 1, 1])
+        assert_array_equal(model.cluster_centers_[:, 0], 1.7e18)

@@ -20,7 +20,7 @@ mod tiles;
 
 pub use buffer::{as_atomics, zeroed};
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
-pub use rows::{Floats, Layout, RowMap, Rows};
+pub use rows::{Floats, Layout, RowMap, Rows, squared_between};
 pub use sketch::{Centres, Frame, Precision, Sketcher, Workspace};
 pub use split::{split_rows, tile_box};
 pub use strips::Strips;

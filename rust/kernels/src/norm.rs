@@ -5,13 +5,13 @@
 use fearless_simd::{f64x2, f64x8, prelude::*};
 
 use crate::level::vectorized;
-use crate::power::power;
+use crate::power::{multiplies, power};
 use crate::{Lanes, TILE, lanes_of};
 
 /// Vectors summed side by side: enough to hide latency, few enough for sixteen registers.
 const GROUP: usize = 8;
 
-/// Boxes sum in another order than rows do, so their bounds are widened by this factor.
+/// Widens a bound that is summed in another order than distances are, or from inexact powers.
 const BOX_SLACK: f64 = 1e-10;
 
 /// The norm `(sum of weight * |difference|^p)^(1/p)`.
@@ -49,6 +49,12 @@ trait Term: Copy {
     const TAKES_LARGEST: bool = false;
 
     fn of<S: Simd, V: SimdFloat<S, Element = f64>>(self, difference: V, weight: V) -> V;
+
+    /// How far rounding can put a smaller difference's term above a greater one's.
+    #[inline(always)]
+    fn slack(self) -> f64 {
+        0.0
+    }
 
     #[inline(always)]
     fn add<S: Simd, V: SimdFloat<S, Element = f64>>(self, total: V, difference: V, weight: V) -> V {
@@ -90,6 +96,11 @@ impl Term for Largest {
 }
 
 impl Term for Weighted {
+    #[inline(always)]
+    fn slack(self) -> f64 {
+        if multiplies(self.0) { 0.0 } else { BOX_SLACK }
+    }
+
     #[inline(always)]
     fn of<S: Simd, V: SimdFloat<S, Element = f64>>(self, difference: V, weight: V) -> V {
         // Capped, so that an overflow in a column of weight zero does not give NaN.
@@ -266,7 +277,7 @@ fn reaching<S: Simd>(
         }
         for i in 0..GROUP {
             let radii = S::f64s::from_slice(simd, &radii[first + i * len..][..len]);
-            let near = (totals[i] * (1.0 - BOX_SLACK)).simd_le(radii);
+            let near = (totals[i] * (1.0 - term.slack())).simd_le(radii);
             reach |= near.to_bitmask() << (first + i * len);
         }
     }

@@ -8,14 +8,19 @@ use fearless_simd::prelude::*;
 const ROUNDER: f64 = (3u64 << 51) as f64;
 const MANTISSA: u64 = (1 << 52) - 1;
 
+/// Whether [`power`] gets there by multiplying.
+#[inline(always)]
+pub(crate) fn multiplies(exponent: f64) -> bool {
+    f64::from(exponent as u32) == exponent && exponent <= 16.0
+}
+
 /// `base` to the power `exponent`, for `base >= 0` and `exponent > 0`. Small whole exponents
 /// multiply, which is exact on integers; others have a relative error below 1e-12.
 #[inline(always)]
 pub(crate) fn power<S: Simd, V: SimdFloat<S, Element = f64>>(base: V, exponent: f64) -> V {
-    let whole = exponent as u32;
-    if f64::from(whole) == exponent && whole <= 16 {
+    if multiplies(exponent) {
         let mut product = base;
-        for _ in 1..whole {
+        for _ in 1..exponent as u32 {
             product *= base;
         }
         return product;

@@ -7,7 +7,7 @@ use fearless_simd::{f64x8, prelude::*};
 
 use crate::buffer::prefetch;
 use crate::level::vectorized;
-use crate::{Lanes, TILE, lanes_of};
+use crate::{Bounds, Lanes, TILE, lanes_of};
 
 /// Values of either precision.
 #[derive(Clone, Copy, Debug)]
@@ -95,15 +95,46 @@ pub(crate) fn squared<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
             let difference = f64x8::from_slice(simd, a) - f64x8::from_slice(simd, b);
             sums += difference * difference;
         }
-        let (low, high) = sums.split();
-        let (low, high) = (low + high).split();
-        let pair = low + high;
-        total = pair[0] + pair[1];
+        total = add_lanes(sums);
     }
     for (a, b) in a_rest.iter().zip(b_rest) {
         total += (a - b) * (a - b);
     }
     total
+}
+
+#[inline(always)]
+fn add_lanes<S: Simd>(sums: f64x8<S>) -> f64 {
+    let (low, high) = sums.split();
+    let (low, high) = (low + high).split();
+    let pair = low + high;
+    pair[0] + pair[1]
+}
+
+/// Limits on the squared distance between rows of `width` columns in two boxes. They are summed in
+/// the order that [`Rows`] uses, so they need no slack: boxes of copies that miss a radius by one
+/// bit are still told apart.
+pub fn squared_between(a: &Bounds, b: &Bounds, width: usize) -> (f64, f64) {
+    let ((a_low, a_high), (b_low, b_high)) = (a.split_at(a.len() / 2), b.split_at(b.len() / 2));
+    vectorized!(simd => {
+        let zero = f64x8::splat(simd, 0.0);
+        let (mut sums, mut rests) = ([zero; 2], [zero; 2]);
+        for at in 0..a_low.len() {
+            let above = f64x8::from_slice(simd, &a_low[at]) - f64x8::from_slice(simd, &b_high[at]);
+            let below = f64x8::from_slice(simd, &b_low[at]) - f64x8::from_slice(simd, &a_high[at]);
+            let (least, most) = (above.max(below).max(zero), above.min(below));
+            if at < width / 8 {
+                sums = [sums[0] + least * least, sums[1] + most * most];
+            } else {
+                rests = [least * least, most * most];
+            }
+        }
+        let mut totals = (add_lanes(sums[0]), add_lanes(sums[1]));
+        for lane in 0..width % 8 {
+            totals = (totals.0 + rests[0][lane], totals.1 + rests[1][lane]);
+        }
+        totals
+    })
 }
 
 /// The place, among the candidates, of the one nearest to `point`; the first on a tie.

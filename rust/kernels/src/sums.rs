@@ -106,6 +106,11 @@ impl Sums {
         for column in 0..width {
             add_exactly(&mut rounded[column], &mut dropped[column], weight * values[column]);
         }
+        if weight.abs() != 1.0 {
+            for column in 0..width {
+                dropped[column] += weight.mul_add(values[column], -(weight * values[column]));
+            }
+        }
         add_exactly(&mut rounded[width], &mut dropped[width], weight);
         self.sizes[cluster] += if weight > 0.0 { 1 } else { -1 };
     }
@@ -149,15 +154,17 @@ impl Sums {
 
     /// The mean of a cluster that has rows.
     pub fn mean(&self, cluster: usize, mean: &mut [f64]) {
-        let weight = self.weight(cluster);
         let start = cluster * (self.width + 1);
+        let (mut weight, mut weight_rest) = (self.rounded[start + self.width], 0.0);
+        add_exactly(&mut weight, &mut weight_rest, self.dropped[start + self.width]);
         let totals = self.rounded[start..].iter().zip(&self.dropped[start..]);
         vectorized!(_ => for (mean, (&rounded, &dropped)) in mean.iter_mut().zip(totals) {
             let (mut total, mut rest) = (rounded, 0.0);
             add_exactly(&mut total, &mut rest, dropped);
             // One step of refinement makes the mean of equal rows that very row.
             let estimate = total / weight;
-            *mean = estimate + ((-estimate).mul_add(weight, total) + rest) / weight;
+            let excess = (-estimate).mul_add(weight, total) + (rest - estimate * weight_rest);
+            *mean = estimate + excess / weight;
         });
     }
 }

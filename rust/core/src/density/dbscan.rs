@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use coterie_kernels::{as_atomics, zeroed};
 
-use super::nearest_core::Ties;
+use super::nearest_core::{Ties, without_copies};
 use super::{NOISE, knee};
 use crate::context::{chunks, ranges, task_rows};
 use crate::data::Weights;
@@ -90,6 +90,10 @@ impl Dbscan {
         let sets = index.link(radius, &crowded, context)?;
         let (mut labels, cores) = number_clusters(index, &crowded, sets, context)?;
 
+        // A row that is no core has few neighbours, unless the quota is high or weights are small.
+        let may_tie_often = self.min_samples > 100 || weights.values().is_some();
+        let crowded =
+            if may_tie_often { without_copies(index, &crowded, &labels) } else { crowded };
         let ties = Ties::new(index, &labels);
         let nearest = || Nearest::new(radius, |a, b| ties.prefers(index, &labels, a, b));
         let label =

@@ -1,5 +1,7 @@
 //! Giving rows the cluster of their nearest core: the rule for border rows and for new ones.
 
+use std::cmp::Ordering;
+
 use super::NOISE;
 use crate::distance::Space;
 use crate::error::require;
@@ -40,6 +42,19 @@ impl Ties {
     }
 }
 
+/// The cores, less those equal to the one before. Copies all tie, so that a search would visit
+/// every one, and the index puts them side by side.
+pub(super) fn without_copies(index: &Index<'_>, cores: &BitSet, labels: &[i32]) -> BitSet {
+    let is_copy = |position: usize| {
+        let (row, before) = (index.row_at(position), index.row_at(position - 1));
+        labels[row] == labels[before]
+            && index.space().compare_rows(row, before).is_some_and(Ordering::is_eq)
+    };
+    BitSet::from_fn(labels.len(), |position| {
+        cores.contains(position) && (position == 0 || !is_copy(position))
+    })
+}
+
 /// Fitted cores, indexed for labelling new rows.
 pub struct CoreIndex<'a> {
     index: Index<'a>,
@@ -67,14 +82,8 @@ impl<'a> CoreIndex<'a> {
         );
         let radius = fitted.reduce(eps);
         let index = Index::with_structure(fitted, Structure::Tree, Some(radius), context)?;
-        // Copies of a core all tie, and the tree puts them side by side; one is enough.
-        let candidates = BitSet::from_fn(len, |position| {
-            let (row, before) = (index.row_at(position), index.row_at(position.saturating_sub(1)));
-            let is_copy = row != before
-                && labels[row] == labels[before]
-                && index.space().compare_rows(row, before).is_some_and(|order| order.is_eq());
-            labels[row] != NOISE && !is_copy
-        });
+        let cores = BitSet::from_fn(len, |position| labels[index.row_at(position)] != NOISE);
+        let candidates = without_copies(&index, &cores, &labels);
         Ok(Self { ties: Ties::new(&index, &labels), index, labels, candidates, radius })
     }
 

@@ -55,7 +55,7 @@ impl Block {
         columns: &[usize],
         context: &Context,
     ) -> Result<Self> {
-        let bytes = rows.len() * columns.len() * size_of::<f64>();
+        let bytes = rows.len().next_multiple_of(TILE) * columns.len() * size_of::<f64>();
         context.reserve(bytes, "a working copy of the rows", "use fewer rows or columns")?;
         let mut coordinates = Tiles::new(rows.len(), columns.len());
         if !columns.is_empty() {
@@ -148,7 +148,7 @@ impl<'a> Space<'a> {
     /// Fails unless the rows can be measured against each other, as fitting needs.
     pub fn check_for_fitting(&self) -> Result<()> {
         match self {
-            Self::Vectors(vectors) => vectors.check_scale(),
+            Self::Vectors(vectors) => vectors.check_scale(vectors),
             Self::Precomputed(distances) => distances.check_square(),
             Self::Function(..) => Ok(()),
         }
@@ -161,7 +161,7 @@ impl<'a> Space<'a> {
             return Err(Error::Data(format!("the rows have {theirs} columns, not {ours}")));
         }
         match (self, queries) {
-            (Self::Vectors(a), Space::Vectors(b)) if a.has_metric_of(b) => Ok(()),
+            (Self::Vectors(a), Space::Vectors(b)) if a.has_metric_of(b) => a.check_scale(b),
             (Self::Precomputed(_), Space::Precomputed(_)) => Ok(()),
             (Self::Function(..), Space::Function(..)) => Ok(()),
             _ => Err(Error::parameter("metric", "differs between the two sets of rows")),

@@ -116,10 +116,13 @@ impl<'a> Vectors<'a> {
         if self.unit_maps.is_some() { (-1.0, 1.0) } else { self.matrix.range(column) }
     }
 
-    /// Fails if distances between these rows would vanish or overflow.
-    pub fn check_scale(&self) -> Result<()> {
-        let extent =
-            |column| (self.range(column).1 - self.range(column).0) * self.norm.stretch(column);
+    /// Fails if distances between these rows and `others`, which may be the same, would vanish
+    /// or overflow.
+    pub fn check_scale(&self, others: &Vectors<'_>) -> Result<()> {
+        let extent = |column| {
+            let (ours, theirs) = (self.range(column), others.range(column));
+            (ours.1.max(theirs.1) - ours.0.min(theirs.0)) * self.norm.stretch(column)
+        };
         let widest = (0..self.matrix.width()).map(extent).fold(0.0, f64::max);
         if widest > 0.0 && !(1e-200..1e280).contains(&self.norm.reduce(widest)) {
             return Err(Error::Data(format!(

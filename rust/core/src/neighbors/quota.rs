@@ -27,9 +27,9 @@ impl Quota {
         before.push(0);
         for position in 0..weights.len() {
             let share = (weights[index.row_at(position)] / amount as f64).min(1.0);
-            before.push(before[position] + u128::from((share * WHOLE as f64) as u64));
+            before.push(before[position] + u128::from((share * WHOLE as f64).ceil() as u64));
         }
-        // Three thirds make one, though each is rounded down.
+        // Three thirds make one, though each is a little less than a third.
         Self { needed: WHOLE - (WHOLE >> 42), before: Some(before) }
     }
 

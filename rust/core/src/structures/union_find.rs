@@ -9,7 +9,7 @@ use coterie_kernels::zeroed;
 #[derive(Debug)]
 pub struct UnionFind {
     /// How far below each member its parent is: zero for a root, so nothing needs initialising.
-    /// Parents only ever fall, which is why relaxed ordering is enough.
+    /// A parent is always a lesser member of the same set, so relaxed ordering is enough.
     drops: Vec<AtomicU32>,
 }
 

@@ -1,6 +1,6 @@
 //! One tile of queries on its way through a tree of targets.
 
-use coterie_kernels::lanes_of;
+use coterie_kernels::{lanes_of, squared_between};
 
 use super::Side;
 use super::prober::Prober;
@@ -74,8 +74,12 @@ impl<'a> Walker<'a> {
     fn push(&mut self, node: Node, lanes: u64, lowest_box: u32) {
         let Prober { queries, targets, .. } = self.prober;
         let (near, far) = match (&queries.tiled.boxes, &targets.tiled.boxes, targets.space) {
-            (Some(queries), Some(targets), Space::Vectors(vectors)) if node.level >= lowest_box => {
-                vectors.norm().between(queries.of(Node::leaf(self.tile)), targets.of(node))
+            (Some(ours), Some(theirs), Space::Vectors(vectors)) if node.level >= lowest_box => {
+                let (ours, theirs) = (ours.of(Node::leaf(self.tile)), theirs.of(node));
+                match targets.tiled.sketch {
+                    Some(_) => squared_between(ours, theirs, vectors.matrix().width()),
+                    None => vectors.norm().between(ours, theirs),
+                }
             }
             _ => (0.0, f64::NAN),
         };

@@ -85,7 +85,7 @@ impl KMeans<'_> {
         let vectors = vectors_of(space)?;
         let Rows { len, width, .. } = vectors.rows();
         self.check(len)?;
-        vectors.check_scale()?;
+        vectors.check_scale(vectors)?;
         let weights = Weights::new(weights, len)?;
         let given = self.given_centres(vectors, context)?;
         let n_init = if given.is_some() { 1 } else { self.n_init };
