@@ -84,11 +84,7 @@ class Estimator:
 
     def _check_width(self, data: Array | Sparse) -> None:
         width = data[3] if isinstance(data, tuple) else data.shape[1]
-        if width != self.n_features_in_:
-            raise ValueError(
-                f"X has {width} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input: the columns that it was fitted on"
-            )
+        _input.check_width(width, self.n_features_in_, type(self).__name__)
 
     def _new_rows(self, X: Any) -> Array:
         """Numeric rows for a fitted model, with columns as they were in the fit."""

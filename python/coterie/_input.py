@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
+_MIXED_METHODS = (
+    "use a method that takes mixed tables: KPrototypes, KModes, or KMedoids, CLARA, CLARANS and "
+    'DBSCAN with metric="gower"'
+)
+
 
 def is_sparse(X: object) -> bool:
     """Whether this is a SciPy sparse matrix or array."""
@@ -93,31 +98,59 @@ def _frame_values(frame: nw.DataFrame[Any], name: str) -> Array:
             holds = "only blanks" if column.is_null().all() else f"{column.dtype} values"
             raise ValueError(
                 f"column {column.name!r} of {name} holds {holds}, not numbers; "
-                "drop it or turn it into numbers"
+                f"drop it, or {_MIXED_METHODS}"
             )
     return values
 
 
-def matrix(X: Any, name: str = "X") -> Array:
-    """A two-dimensional array of ``float32`` or ``float64``, copied only if it has to be."""
+def grid(X: Any, name: str = "X", keeps_objects: bool = False) -> Array:
+    """An array of any dtype with some rows and columns.
+
+    With `keeps_objects`, the values of a list stay as they are, so that each column has its type.
+    """
     if type(X) is not np.ndarray:
-        given, X = type(X), _array(X, name)
-        if X.ndim == 0:
+        given, array = type(X), _array(X, name)
+        if array.ndim == 0:
             raise TypeError(
                 f"{name} is of type {given.__name__}; give an array, a table or a list of rows"
             )
-        X = X.reshape(0, 0) if X.shape == (0,) else X
+        if keeps_objects and isinstance(X, list | tuple) and array.dtype.kind in "iuf":
+            array = np.array(X, object)
+        X = array.reshape(0, 0) if array.shape == (0,) else array
     if X.ndim != 2:
         raise ValueError(
             f"{name} has shape {X.shape}, not rows and columns. Reshape your data: "
             "reshape(-1, 1) makes one column, and reshape(1, -1) one row"
         )
-    if X.size == 0:
-        lacking = "feature" if len(X) else "sample"
+    check_shape(X.shape, name)
+    if X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    rows: Array = X
+    return rows
+
+
+def check_shape(shape: tuple[int, ...], name: str = "X") -> None:
+    """Fails unless there are rows and columns."""
+    if 0 in shape:
+        lacking, term = ("columns", "feature") if shape[0] else ("rows", "sample")
         raise ValueError(
-            f"{name} has no {'columns' if len(X) else 'rows'}: 0 {lacking}(s) (shape={X.shape}) "
+            f"{name} has no {lacking}: 0 {term}(s) (shape={shape}) "
             "while a minimum of 1 is required."
         )
+
+
+def check_width(width: int, fitted: int, owner: str) -> None:
+    """Fails unless new rows have as many columns as the fitted ones."""
+    if width != fitted:
+        raise ValueError(
+            f"X has {width} features, but {owner} is expecting {fitted} features as input: "
+            "the columns that it was fitted on"
+        )
+
+
+def matrix(X: Any, name: str = "X") -> Array:
+    """A two-dimensional array of ``float32`` or ``float64``, copied only if it has to be."""
+    X = grid(X, name)
     if X.dtype not in _FLOATS:
         X = _floats(X, name)
     flags = X.flags
@@ -135,7 +168,9 @@ def _array(values: Any, name: str) -> Array:
     except ValueError as error:
         raise ValueError(f"the rows of {name} differ in length") from error
     mask = getattr(values, "mask", None) if isinstance(values, np.ndarray) else None
-    return array if mask is None else np.where(mask, np.nan, array)
+    if mask is None:
+        return array
+    return np.where(mask, np.nan, array if array.dtype.kind in "biufc" else array.astype(object))
 
 
 def _floats(values: Array, name: str) -> Array:
@@ -144,8 +179,7 @@ def _floats(values: Array, name: str) -> Array:
         return values.astype(np.float32 if kind == "f" and values.itemsize <= 4 else np.float64)
     if kind in "OUST":
         return _from_objects(values.astype(object), name, range(values.shape[1]))
-    what = "Complex data" if kind == "c" else f"The dtype {values.dtype} is"
-    raise ValueError(f"{what} not supported: {name} must hold real numbers")
+    raise ValueError(f"The dtype {values.dtype} is not supported: {name} must hold real numbers")
 
 
 def _from_objects(values: Array, name: str, columns: Any) -> Array:
@@ -153,7 +187,7 @@ def _from_objects(values: Array, name: str, columns: Any) -> Array:
     for (row, column), value in np.ndenumerate(values):
         try:
             if isinstance(value, str | bytes):
-                raise ValueError("text is not read as a number")
+                raise ValueError(f"text is not read as one; {_MIXED_METHODS}")
             # `float` would drop the imaginary part or the unit of these without an error.
             if isinstance(value, np.complexfloating | np.datetime64 | np.timedelta64):
                 raise TypeError("it must be a real number")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,23 @@ def choice(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, options))}")
     return value
+
+
+def per_column(name: str, given: Any, labels: list[Any], default: Any) -> list[Any]:
+    """A value for each column, from a sequence or from a mapping by label."""
+    # A pandas Series is no Mapping, but one with a text index is meant as one.
+    if hasattr(given, "to_dict") and any(isinstance(label, str) for label in given.index):
+        given = given.to_dict()
+    if isinstance(given, Mapping):
+        known = set(labels)
+        if unknown := [label for label in given if label not in known]:
+            raise ValueError(f"{name} names the columns {unknown}, which X does not have")
+        return [given.get(label, default) for label in labels]
+    if isinstance(given, str | set) or not isinstance(given, Collection):
+        raise TypeError(f"{name} is {given!r:.60}; give a dict by column, or a value for each")
+    if len(given) != len(labels):
+        raise ValueError(f"{name} has {len(given)} values for {len(labels)} columns")
+    return list(given)
 
 
 def threads(n_jobs: object) -> int | None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from coterie import _input, _parameters
-from coterie._types import Array, NativeMetric, Sparse
+from coterie._types import Array, NativeMetric, Space, Sparse
 from coterie.distance import Minkowski
 
 Metric: TypeAlias = str | Minkowski | Callable[..., float]
@@ -38,9 +39,56 @@ def read(
     return _input.numeric(X, columns)
 
 
-def n_rows(data: Array | Sparse) -> int:
-    """The rows in dense or sparse data."""
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A metric bound to the columns of a fit. It holds no rows."""
+
+    metric: NativeMetric
+    names: Array | None
+    width: int
+
+    @property
+    def is_precomputed(self) -> bool:
+        """Whether rows are distances to the fitted rows."""
+        return self.metric == "precomputed"
+
+    def read(self, X: Any, owner: str = "coterie") -> Space:
+        """New rows, comparable with the fitted ones. `owner` names the model in errors."""
+        data, _ = read(X, self.metric, self.names)
+        _input.check_width(_width(data), self.width, owner)
+        return data, self.metric
+
+    def values(self, space: Space) -> Array:
+        """The rows of a space as the user would write them."""
+        rows: Any = space[0]
+        return rows  # type: ignore[no-any-return]
+
+
+def fit_space(
+    X: Any, metric: object, params: Mapping[str, Any] | None = None, p: float | None = None
+) -> tuple[Space, Bound]:
+    """`X` under a metric, and what reads new rows alike. Warns of distances given as features."""
+    data, names = read(X, metric)
+    bound = Bound(native_metric(metric, names, params, p), names, _width(data))
+    if not bound.is_precomputed and not isinstance(data, tuple):
+        _input.warn_if_distances(data)
+    return (data, bound.metric), bound
+
+
+def n_rows(space: Space) -> int:
+    """The number of rows."""
+    data = space[0]
     return len(data[0]) - 1 if isinstance(data, tuple) else len(data)
+
+
+def take(space: Space, rows: Array) -> Space:
+    """A copy of some rows. Not for precomputed distances, which have none."""
+    data: Any = space[0]
+    return _input.take_rows(data, rows), space[1]
+
+
+def _width(data: Array | Sparse) -> int:
+    return data[3] if isinstance(data, tuple) else int(data.shape[-1])
 
 
 def native_metric(

@@ -10,7 +10,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters, _space
 from coterie._base import Clusterer
-from coterie._types import Array
+from coterie._types import Array, Space
 
 # Built by the first `predict`, and kept apart so that a model's own state stays plain arrays.
 _INDEXES: WeakKeyDictionary[DBSCAN, _core.CoreIndex] = WeakKeyDictionary()
@@ -97,22 +97,17 @@ class DBSCAN(Clusterer):
         min_samples = _parameters.count("min_samples", self.min_samples)
         is_automatic = isinstance(self.eps, str) and _parameters.choice("eps", self.eps, ("auto",))
         eps = None if is_automatic else _parameters.number("eps", self.eps)
-        data, names = _space.read(X, self.metric)
-        metric = _space.native_metric(self.metric, names, self.metric_params, self.p)
-        weights = _input.weights(sample_weight, _space.n_rows(data))
+        space, bound = _space.fit_space(X, self.metric, self.metric_params, self.p)
+        weights = _input.weights(sample_weight, _space.n_rows(space))
 
-        fit = self._run(_core.dbscan, (data, metric), weights, eps, min_samples, names=names)
+        fit = self._run(_core.dbscan, space, weights, eps, min_samples, names=bound.names)
         labels, cores, radius = fit
-        if isinstance(data, tuple) or metric == "precomputed":
-            components, width = np.empty((len(cores), 0)), len(labels)
-        else:
-            _input.warn_if_distances(data)
-            components, width = _input.take_rows(data, cores), data.shape[1]
+        core_rows = None if bound.is_precomputed else _space.take(space, cores)
 
         _INDEXES.pop(self, None)
         self.labels_, self.core_sample_indices_, self.eps_ = labels, cores, radius
-        self.components_, self._metric = components, metric
-        self._remember_columns(width, names)
+        self._cores, self._bound = core_rows, bound
+        self._remember_columns(bound.width, bound.names)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -121,23 +116,29 @@ class DBSCAN(Clusterer):
         With precomputed distances, `X` has the distances from each new row to each fitted row.
         """
         self._check_fitted()
-        data, _ = _space.read(X, self._metric, self._names)
-        self._check_width(data)
+        space = self._bound.read(X, type(self).__name__)
         if (index := _INDEXES.get(self)) is None:
-            index = _INDEXES[self] = self._index_cores(data)
-        return self._apply(index.predict, (data, self._metric))
+            index = _INDEXES[self] = self._index_cores(space)
+        return self._apply(index.predict, space)
 
-    def _index_cores(self, new_rows: Any) -> _core.CoreIndex:
+    def _index_cores(self, new_rows: Space) -> _core.CoreIndex:
         cores = self.core_sample_indices_
-        if self._metric == "precomputed":
+        if self._cores is None:
             labels = np.full(len(self.labels_), -1, np.int32)
             labels[cores] = self.labels_[cores]
             return self._apply(_core.CoreIndex, None, labels, self.eps_)
-        rows, labels = self.components_, self.labels_[cores].astype(np.int32)
+        rows, labels = self._cores, self.labels_[cores].astype(np.int32)
         if len(cores) == 0:
             # Any row labelled as noise will do: new rows are then checked as usual, and are noise.
-            rows, labels = new_rows[:1], np.array([-1], np.int32)
-        return self._apply(_core.CoreIndex, (_input.matrix(rows), self._metric), labels, self.eps_)
+            rows, labels = _space.take(new_rows, np.array([0])), np.array([-1], np.int32)
+        return self._apply(_core.CoreIndex, rows, labels, self.eps_)
+
+    @property
+    def components_(self) -> Array:
+        """The core rows."""
+        if self._cores is None:
+            return np.empty((len(self.core_sample_indices_), 0))
+        return self._bound.values(self._cores)
 
     @property
     def border_sample_indices_(self) -> Array:

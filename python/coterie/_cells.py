@@ -1,0 +1,276 @@
+"""The cells of one column, in one of three forms that do not depend on the library they came from.
+
+Each library hashes its own text, so Python only ever loops over distinct values.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+import itertools
+from collections.abc import Iterator
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from coterie import _input
+from coterie._types import Array
+
+#: The code of a blank.
+BLANK = -1
+
+_UNIT_OF_OBJECTS = "us"
+
+
+class Numbers(NamedTuple):
+    """Numbers or booleans. A float is blank if it is NaN, and anything is where `blank` says so."""
+
+    values: Array
+    blank: Array | None = None
+
+    def floats(self) -> Array:
+        """The values with NaN for a blank; of any real dtype if there is none."""
+        return self.values if self.blank is None else np.where(self.blank, np.nan, self.values)
+
+
+class Times(NamedTuple):
+    """``datetime64`` or ``timedelta64`` values; instants are in UTC."""
+
+    values: Array
+    form: Literal["date", "datetime", "time", "duration"]
+    zone: dt.tzinfo | None = None
+
+
+class Words(NamedTuple):
+    """Any values, as places in a list of distinct ones, some of which may be unused."""
+
+    codes: Array
+    levels: list[Any]
+    #: "category" and "ordered" were declared so; what "objects" are is up to their types.
+    origin: Literal["objects", "category", "ordered"] = "objects"
+
+    def look_up(self, values: Any, blank: Any, dtype: Any, out: Array | None = None) -> Array:
+        """For each row, the value that belongs to its level."""
+        table = np.empty(len(self.levels) + 1, dtype)
+        table[:-1], table[BLANK] = values, blank
+        return table.take(self.codes, mode="wrap", out=out)
+
+    def used(self) -> list[Any]:
+        """The levels that some row has."""
+        is_used = np.zeros(len(self.levels) + 1, bool)
+        is_used[self.codes] = True
+        return list(itertools.compress(self.levels, is_used.tolist()))
+
+
+Cells: TypeAlias = Numbers | Times | Words
+
+
+class Source(NamedTuple):
+    """A table whose columns are read one at a time."""
+
+    columns: Iterator[Cells]
+    shape: tuple[int, int]
+    names: Array | None
+
+
+def read(X: Any, fitted_names: Array | None = None, name: str = "X") -> Source:
+    """The columns of any table, picked and ordered by `fitted_names` if both sides have names."""
+    if (frame := _input.as_frame(X)) is None:
+        array = _input.grid(X, name, keeps_objects=True)
+        return Source(map(_of_array, array.T), (len(array), array.shape[1]), None)
+    frame, names = _input.named(frame, fitted_names, name)
+    _input.check_shape(frame.shape, name)
+    columns: Iterator[Cells]
+    if frame.implementation.is_pandas():
+        columns = (_of_pandas(column) for _, column in frame.to_native().items())
+    elif frame.implementation.is_polars():
+        columns = map(_of_polars, frame.to_native().iter_columns())
+    else:
+        columns = map(_of_arrow, frame.to_arrow().columns)
+    return Source(columns, frame.shape, names)
+
+
+def _of_array(values: Array) -> Cells:
+    kind = values.dtype.kind
+    if kind in "biuf":
+        return Numbers(np.ascontiguousarray(values))
+    if kind == "m":
+        return Times(values, "duration")
+    if kind == "M":
+        return Times(values, "date" if np.datetime_data(values.dtype)[0] in "YMWD" else "datetime")
+    return _of_objects(values.tolist())
+
+
+def _of_pandas(column: Any) -> Cells:
+    import pandas as pd
+
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _of_array(column.to_numpy())
+    if isinstance(dtype, pd.ArrowDtype):
+        return _of_arrow(column.array.__arrow_array__())
+    if isinstance(dtype, pd.CategoricalDtype):
+        origin: Any = "ordered" if dtype.ordered else "category"
+        return Words(column.array.codes, dtype.categories.tolist(), origin)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return Times(column.dt.tz_convert(None).to_numpy(), "datetime", dtype.tz)
+    if isinstance(dtype, pd.PeriodDtype):
+        return _of_array(column.dt.start_time.to_numpy())
+    if isinstance(dtype, pd.SparseDtype):
+        return _of_array(column.to_numpy())
+    if dtype.kind in "biuf":
+        return Numbers(column.to_numpy(dtype.numpy_dtype, na_value=0), column.isna().to_numpy())
+    if isinstance(dtype, pd.StringDtype):
+        codes, levels = column.array.factorize()
+        return Words(codes, levels.tolist())
+    return _of_objects(column.tolist())
+
+
+def _of_polars(column: Any) -> Cells:
+    import polars as pl
+
+    dtype = column.dtype
+    if dtype.is_decimal() or dtype == pl.Int128:
+        # By way of text, which alone rounds the same in every library.
+        return Numbers(column.cast(pl.String).cast(pl.Float64).to_numpy())
+    if dtype.is_float() or ((dtype.is_integer() or dtype == pl.Boolean) and not column.has_nulls()):
+        return Numbers(column.to_numpy())
+    if dtype.is_integer() or dtype == pl.Boolean:
+        return Numbers(column.fill_null(strategy="zero").to_numpy(), column.is_null().to_numpy())
+    if dtype == pl.Time:
+        return Times(column.to_physical().cast(pl.Duration("ns")).to_numpy(), "time")
+    if dtype == pl.Datetime and dtype.time_zone:
+        zone = pl.Series([0]).cast(dtype).item().tzinfo
+        return Times(column.to_numpy(), "datetime", zone)
+    if dtype.is_temporal():
+        return _of_array(column.to_numpy())
+    if dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return _of_objects(column.to_list())
+    origin: Any = "ordered" if dtype == pl.Enum else "objects" if dtype == pl.String else "category"
+    if dtype != pl.Enum:
+        column = column.cast(pl.Enum(column.unique().drop_nulls().cast(pl.String)))
+    codes = column.to_physical().cast(pl.Int32).fill_null(BLANK).to_numpy()
+    return Words(codes, column.dtype.categories.to_list(), origin)
+
+
+def _of_arrow(column: Any) -> Cells:
+    import pyarrow as pa
+
+    dtype, types = column.type, pa.types
+    if types.is_decimal(dtype):
+        return Numbers(column.cast(pa.string()).cast(pa.float64()).to_numpy())
+    is_whole = types.is_integer(dtype) or types.is_boolean(dtype)
+    if is_whole and column.null_count:
+        zero = pa.scalar(0).cast(dtype)
+        return Numbers(column.fill_null(zero).to_numpy(), column.is_null().to_numpy())
+    if types.is_time(dtype):
+        ticks = column.cast(pa.time64("ns")).cast(pa.int64())
+        return Times(ticks.cast(pa.duration("ns")).to_numpy(), "time")
+    if types.is_timestamp(dtype) and dtype.tz:
+        return Times(column.to_numpy(), "datetime", pa.scalar(0, dtype).as_py().tzinfo)
+    if types.is_date(dtype):
+        return Times(column.to_numpy(), "date")
+    if (
+        is_whole
+        or types.is_floating(dtype)
+        or types.is_timestamp(dtype)
+        or types.is_duration(dtype)
+    ):
+        return _of_array(column.to_numpy())
+    origin: Any = "objects"
+    if types.is_dictionary(dtype):
+        origin = "ordered" if dtype.ordered else "category"
+    elif dtype in (pa.string(), pa.large_string(), pa.string_view()):
+        column = column.dictionary_encode()
+    else:
+        return _of_objects(column.to_pylist())
+    column = column.combine_chunks()
+    codes = column.indices.cast(pa.int32()).fill_null(BLANK).to_numpy()
+    return _without_blank_levels(Words(codes, column.dictionary.to_pylist(), origin))
+
+
+def _of_objects(values: list[Any]) -> Cells:
+    classes = set(map(type, values))
+    if Decimal in classes:
+        values = [float(value) if type(value) is Decimal else value for value in values]
+        classes = classes - {Decimal} | {float}
+    if classes <= {float, np.float64, type(None)}:
+        return Numbers(np.array(values, float))
+    # Maps each value to the first row that has it, without a loop in Python.
+    first_rows: dict[Any, int] = {}
+    try:
+        rows = np.fromiter(map(first_rows.setdefault, values, itertools.count()), np.intp)
+    except TypeError as error:
+        raise TypeError(f"holds values that are neither numbers nor words ({error})") from None
+    places = np.empty(len(values), np.int32)
+    places[np.fromiter(first_rows.values(), np.intp)] = np.arange(len(first_rows))
+    words = Words(places[rows], list(first_rows))
+    return words if classes == {str} else _without_blank_levels(words)
+
+
+def _without_blank_levels(words: Words) -> Words:
+    is_kept = [type(level) is str or not _is_blank(level) for level in words.levels]
+    if all(is_kept):
+        return words
+    codes = words.look_up(np.where(is_kept, np.cumsum(is_kept) - 1, BLANK), BLANK, np.int32)
+    return Words(codes, list(itertools.compress(words.levels, is_kept)), words.origin)
+
+
+def _is_blank(value: Any) -> bool:
+    # NaN and NaT differ from themselves, and pandas.NA answers with itself.
+    differs = value != value
+    return value is None or not isinstance(differs, bool | np.bool_) or bool(differs)
+
+
+def is_number(value: Any) -> bool:
+    """Whether this is a real number or a boolean."""
+    return isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64)
+
+
+def measured(words: Words) -> Numbers | Times | None:
+    """The same cells as numbers or as times, if that is what they all are."""
+    samples = {type(level): level for level in words.levels}.values()
+    if all(map(is_number, samples)):
+        if samples and all(isinstance(sample, bool | np.bool_) for sample in samples):
+            return Numbers(words.look_up(words.levels, False, bool), words.codes == BLANK)
+        try:
+            return Numbers(words.look_up(words.levels, np.nan, float))
+        except OverflowError:
+            raise ValueError("holds a number that is too large for a float") from None
+    if all(isinstance(sample, dt.timedelta | np.timedelta64) for sample in samples):
+        return Times(words.look_up(words.levels, "NaT", f"m8[{_UNIT_OF_OBJECTS}]"), "duration")
+    if all(isinstance(sample, dt.time) for sample in samples):
+        since = [
+            dt.datetime.combine(dt.date.min, at, None) - dt.datetime.min for at in words.levels
+        ]
+        return Times(words.look_up(since, "NaT", f"m8[{_UNIT_OF_OBJECTS}]"), "time")
+    if not all(isinstance(sample, dt.date | np.datetime64) for sample in samples):
+        return None
+    levels, zone = words.levels, None
+    zones = [getattr(level, "tzinfo", None) for level in levels]
+    if any(zones):
+        if not all(zones):
+            raise ValueError("holds times with a time zone and times without; give all a zone")
+        levels = [level.astimezone(dt.UTC).replace(tzinfo=None) for level in levels]
+        zone = zones[0] if all(each == zones[0] for each in zones) else dt.UTC
+    form: Any = "date" if all(type(sample) is dt.date for sample in samples) else "datetime"
+    return Times(words.look_up(levels, "NaT", f"M8[{_UNIT_OF_OBJECTS}]"), form, zone)
+
+
+def distinct(numbers: Numbers) -> Words:
+    """The same cells as levels."""
+    values, blank = numbers
+    if values.dtype.kind == "b":
+        codes, levels = values.view(np.int8), [False, True]
+    elif values.dtype.kind != "f" and int(high := values.max()) - int(low := values.min()) < 4096:
+        # A narrow range needs no sorting. Unsigned, the differences cannot overflow.
+        codes = (values - low).view(f"u{values.itemsize}").astype(np.intp)
+        levels = list(range(int(low), int(high) + 1))
+    else:
+        found, codes = np.unique(values, return_inverse=True)
+        levels = found.tolist()
+        if levels[-1] != levels[-1]:
+            levels.pop()
+            codes[codes == len(levels)] = BLANK
+    return Words(codes if blank is None else np.where(blank, BLANK, codes), levels)

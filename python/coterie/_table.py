@@ -1,0 +1,132 @@
+"""Tables of mixed columns, encoded as one matrix of numbers and one of codes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from coterie import _cells, _column, _input, _parameters
+from coterie._cells import BLANK
+from coterie._column import CODED_KINDS, NUMERIC_KINDS, UNSEEN, Column
+from coterie._types import Array
+
+__all__ = ["BLANK", "UNSEEN", "Column", "Schema", "Types"]
+
+#: One kind for every column, kinds by column name or place, or one for each column in turn.
+Types: TypeAlias = str | Mapping[Any, Any] | Sequence[Any] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The fitted columns of a table.
+
+    A table is encoded as two column-major matrices, either of which may have no columns:
+
+    - ``float64`` numbers for the `numeric` columns, finite or NaN for a blank. Times are seconds,
+      ratios are logarithms, and ranks count from 0.
+    - ``int32`` codes for the `coded` columns: the place in ``levels``, `BLANK` or `UNSEEN`.
+    """
+
+    columns: tuple[Column, ...]
+    #: The labels of the columns, if the table had any.
+    names: Array | None
+
+    @classmethod
+    def infer(cls, X: Any, types: Types = None) -> Schema:
+        """The columns of `X`, of the kinds in `types` or else those that their values imply."""
+        return cls.fit(X, types)[0]
+
+    @classmethod
+    def fit(cls, X: Any, types: Types = None) -> tuple[Schema, Array, Array]:
+        """`infer` and `encode` at once, which reads the table only once."""
+        return cls.of_source(_cells.read(X), types)
+
+    @classmethod
+    def of_source(cls, source: _cells.Source, types: Types) -> tuple[Schema, Array, Array]:
+        """Like `fit`, for a table that is already being read."""
+        labels = list(range(source.shape[1])) if source.names is None else source.names.tolist()
+        # Pages that are never written cost nothing, so each matrix has room for every column.
+        numbers, codes = np.empty(source.shape[::-1]), np.empty(source.shape[::-1], np.int32)
+        columns, numeric = [], 0
+        for at, (label, wanted) in enumerate(zip(labels, _wanted(types, labels), strict=True)):
+            with _blaming(label):
+                column, cells = _column.fit(label, next(source.columns), wanted)
+                column.encode(cells, numbers[numeric] if column.is_numeric else codes[at - numeric])
+            columns.append(column)
+            numeric += column.is_numeric
+        schema = cls(tuple(columns), source.names)
+        return schema, numbers[:numeric].T, codes[: len(labels) - numeric].T
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.columns)
+
+    @property
+    def numeric(self) -> list[Column]:
+        """The interval, ratio and ordinal columns."""
+        return [column for column in self.columns if column.is_numeric]
+
+    @property
+    def coded(self) -> list[Column]:
+        """The nominal and binary columns."""
+        return [column for column in self.columns if not column.is_numeric]
+
+    def encode(
+        self, X: Any, owner: str = "coterie", unranked: float = np.nan
+    ) -> tuple[Array, Array]:
+        """The numbers and the codes of new rows. `owner` names the model in errors.
+
+        A word outside the order of an ordinal column becomes `unranked`.
+        """
+        source = _cells.read(X, self.names)
+        _input.check_width(source.shape[1], self.width, owner)
+        numbers = np.empty((len(self.numeric), source.shape[0]))
+        codes = np.empty((self.width - len(numbers), source.shape[0]), np.int32)
+        outputs = iter(codes), iter(numbers)
+        for column in self.columns:
+            with _blaming(column.name):
+                column.encode(next(source.columns), next(outputs[column.is_numeric]), unranked)
+        return numbers.T, codes.T
+
+    def decode(self, numbers: Array, codes: Array) -> Array:
+        """Encoded rows as objects, in the table's order of columns and in the user's own values.
+
+        A blank is NaN among plain numbers, and otherwise ``None``.
+        """
+        values = np.empty((max(len(numbers), len(codes)), self.width), object)
+        inputs = iter(codes.T), iter(numbers.T)
+        for at, column in enumerate(self.columns):
+            values[:, at] = np.fromiter(column.decode(next(inputs[column.is_numeric])), object)
+        return values
+
+
+@contextmanager
+def _blaming(label: Any) -> Iterator[None]:
+    try:
+        yield
+    except _column.CellError as error:
+        raise ValueError(f"row {error.row}, column {label!r} {error}") from None
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"column {label!r} {error}") from None
+
+
+def _wanted(types: Types, labels: list[Any]) -> list[Any]:
+    """For each column: ``None``, a kind, a list of levels, or the pair that names a presence."""
+    if types is None or isinstance(types, str):
+        return [_checked(types)] * len(labels)
+    return [_checked(wanted) for wanted in _parameters.per_column("types", types, labels, None)]
+
+
+def _checked(wanted: Any) -> Any:
+    if isinstance(wanted, list | tuple | np.ndarray) and len(wanted) > 0:
+        names_presence = len(wanted) == 2 and wanted[0] == "asymmetric_binary"
+        return tuple(wanted) if names_presence else list(wanted)
+    if wanted is None:
+        return None
+    return _parameters.choice("a kind in types", wanted, NUMERIC_KINDS + CODED_KINDS)
