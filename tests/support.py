@@ -48,13 +48,24 @@ def assert_same_fit(found, expected):
     assert not differing
 
 
-@functools.cache
-def real(name, columns):
-    """The first columns of `$COTERIE_DATA/<name>.csv.gz`."""
+def real_path(name):
+    """`$COTERIE_DATA/<name>.csv.gz`."""
     if not (folder := os.environ.get("COTERIE_DATA")):
         pytest.skip("set COTERIE_DATA to the folder of real data sets")
-    path = Path(folder, f"{name}.csv.gz")
-    rows = np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(columns))
+    return Path(folder, f"{name}.csv.gz")
+
+
+def real_table(name):
+    """A real data set as a pandas table."""
+    import pandas as pd
+
+    return pd.read_csv(real_path(name))
+
+
+@functools.cache
+def real(name, columns):
+    """The first columns of a real data set."""
+    rows = np.loadtxt(real_path(name), delimiter=",", skiprows=1, usecols=range(columns))
     rows.flags.writeable = False
     return rows
 

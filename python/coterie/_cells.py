@@ -91,6 +91,51 @@ def read(X: Any, fitted_names: Array | None = None, name: str = "X") -> Source:
     return Source(columns, frame.shape, names)
 
 
+def stacked(upper: Source, lower: Source) -> Source:
+    """The rows of one table and then those of another."""
+    _input.check_same_width(upper.shape[1], lower.shape[1])
+    columns = map(_joined, upper.columns, lower.columns)
+    return Source(columns, (upper.shape[0] + lower.shape[0], upper.shape[1]), upper.names)
+
+
+def _joined(upper: Cells, lower: Cells) -> Cells:
+    if isinstance(upper, Numbers) and isinstance(lower, Numbers):
+        blanks = [
+            np.zeros(len(part[0]), bool) if part[1] is None else part[1] for part in (upper, lower)
+        ]
+        return Numbers(np.concatenate([upper.values, lower.values]), np.concatenate(blanks))
+    if isinstance(upper, Times) and isinstance(lower, Times) and upper[1:] == lower[1:]:
+        return upper._replace(values=np.concatenate([upper.values, lower.values]))
+    upper, lower = _as_words(upper), _as_words(lower)
+    if lower.origin == "ordered" and upper.origin != "ordered":
+        places = {level: at for at, level in enumerate(lower.levels)}
+    else:
+        places = {level: at for at, level in enumerate(upper.levels)}
+    ranked = len(places)
+    codes = [
+        part.look_up(
+            [places.setdefault(each, len(places)) for each in part.levels], BLANK, np.int32
+        )
+        for part in (upper, lower)
+    ]
+    origins: Any = {upper.origin, lower.origin}
+    origin = max(origins, key=["objects", "category", "ordered"].index)
+    if origin == "ordered" and max(part.max() for part in codes) >= ranked:
+        raise ValueError("is ordered, but X and Y differ in its levels; give the order in types")
+    return Words(np.concatenate(codes), list(places), origin)
+
+
+def _as_words(cells: Cells) -> Words:
+    if not isinstance(cells, Times):
+        return cells if isinstance(cells, Words) else distinct(cells)
+    values = cells.values.astype(f"{cells.values.dtype.kind}8[{_UNIT_OF_OBJECTS}]").tolist()
+    if cells.form == "time":
+        values = [None if at is None else (dt.datetime.min + at).time() for at in values]
+    elif cells.zone:
+        values = [at and at.replace(tzinfo=dt.UTC) for at in values]
+    return _as_words(_of_objects(values))
+
+
 def _of_array(values: Array) -> Cells:
     kind = values.dtype.kind
     if kind in "biuf":
@@ -261,6 +306,8 @@ def measured(words: Words) -> Numbers | Times | None:
 def distinct(numbers: Numbers) -> Words:
     """The same cells as levels."""
     values, blank = numbers
+    codes: Array
+    levels: list[Any]
     if values.dtype.kind == "b":
         codes, levels = values.view(np.int8), [False, True]
     elif values.dtype.kind != "f" and int(high := values.max()) - int(low := values.min()) < 4096:

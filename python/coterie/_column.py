@@ -22,6 +22,10 @@ UNSEEN = -2
 NUMERIC_KINDS = ("interval", "ratio", "ratio_rank", "ordinal")
 CODED_KINDS = ("nominal", "nominal_indicators", "symmetric_binary", "asymmetric_binary")
 
+#: Jaccard's kind, which users do not name: a number is present unless it is 0, and words are
+#: indicators.
+NONZERO = "nonzero"
+
 _MAX_MAGNITUDE = 1e100
 
 # Where a column is asymmetric, these need not be told apart by the user.
@@ -67,6 +71,9 @@ class Column:
         """Writes numbers or codes. `unranked` stands for a word outside an ordinal's order."""
         if self.is_empty:
             out[:] = np.nan if self.is_numeric else BLANK
+        elif self.kind == NONZERO:
+            values = _numbers(cells, None)
+            out[:] = np.where(np.isnan(values), BLANK, values != 0)
         elif self.is_numeric and not isinstance(self.levels, list):
             out[:] = _numbers(cells, self.clock)
             _check_numbers(out, is_ratio=self.kind == "ratio")
@@ -112,6 +119,10 @@ def fit(name: Any, cells: Cells, wanted: Any) -> tuple[Column, Cells]:
         if isinstance(found, Times) or (found is not None and kind not in CODED_KINDS):
             cells = found
     kind = kind or _inferred_kind(cells)
+    if kind == NONZERO:
+        if isinstance(cells, Numbers):
+            return Column(name, kind, [False, True]), cells
+        kind = "nominal_indicators"
     clock = Clock.of(cells) if isinstance(cells, Times) else None
     column = Column(name, kind, (), clock)
     if kind in CODED_KINDS:

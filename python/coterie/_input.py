@@ -65,7 +65,8 @@ def named(
         return frame[:, [places[label] for label in wanted]], columns
     if is_unnamed:
         return frame, None
-    raise ValueError(f"{name} lacks the columns {missing}, which the model is fitted on")
+    owner = "X has" if name == "Y" else "the model is fitted on"
+    raise ValueError(f"{name} lacks the columns {missing}, which {owner}")
 
 
 def _frame_values(frame: nw.DataFrame[Any], name: str) -> Array:
@@ -146,6 +147,12 @@ def check_width(width: int, fitted: int, owner: str) -> None:
             f"X has {width} features, but {owner} is expecting {fitted} features as input: "
             "the columns that it was fitted on"
         )
+
+
+def check_same_width(width: int, other: int) -> None:
+    """Fails unless the rows of `X` and of `Y` can be compared."""
+    if width != other:
+        raise ValueError(f"X has {width} columns, but Y has {other}")
 
 
 def matrix(X: Any, name: str = "X") -> Array:

@@ -7,11 +7,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from coterie import _input, _parameters
-from coterie._types import Array, NativeMetric, Space, Sparse
-from coterie.distance import Minkowski
+import numpy as np
 
-Metric: TypeAlias = str | Minkowski | Callable[..., float]
+from coterie import _input, _mixed, _parameters
+from coterie._metric import Gower, Minkowski
+from coterie._types import Array, Encoded, NativeMetric, Space, Sparse
+from coterie._warn import warn
+
+Metric: TypeAlias = str | Gower | Minkowski | Callable[..., float]
 
 _NAMES = (
     "euclidean",
@@ -21,8 +24,11 @@ _NAMES = (
     "minkowski",
     "cosine",
     "correlation",
+    "hamming",
+    "jaccard",
     "haversine",
     "great_circle",
+    "gower",
     "precomputed",
 )
 
@@ -31,12 +37,12 @@ _SPELLINGS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 
 def read(
-    X: Any, metric: object, columns: Array | None = None
+    X: Any, metric: object, columns: Array | None = None, name: str = "X"
 ) -> tuple[Array | Sparse, Array | None]:
     """The data in the form that its metric needs, and the names of its columns."""
     if isinstance(metric, str) and metric == "precomputed" and _input.is_sparse(X):
         return _input.sparse(X), None
-    return _input.numeric(X, columns)
+    return _input.numeric(X, columns, name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +52,8 @@ class Bound:
     metric: NativeMetric
     names: Array | None
     width: int
+    #: Kinds and levels, under the metrics that take mixed tables.
+    encoder: _mixed.Encoder | None = None
 
     @property
     def is_precomputed(self) -> bool:
@@ -54,6 +62,8 @@ class Bound:
 
     def read(self, X: Any, owner: str = "coterie") -> Space:
         """New rows, comparable with the fitted ones. `owner` names the model in errors."""
+        if self.encoder:
+            return self.encoder.encode(X, owner), self.metric
         data, _ = read(X, self.metric, self.names)
         _input.check_width(_width(data), self.width, owner)
         return data, self.metric
@@ -61,6 +71,8 @@ class Bound:
     def values(self, space: Space) -> Array:
         """The rows of a space as the user would write them."""
         rows: Any = space[0]
+        if self.encoder:
+            return self.encoder.schema.decode(rows.numbers, rows.codes)
         return rows  # type: ignore[no-any-return]
 
 
@@ -68,11 +80,45 @@ def fit_space(
     X: Any, metric: object, params: Mapping[str, Any] | None = None, p: float | None = None
 ) -> tuple[Space, Bound]:
     """`X` under a metric, and what reads new rows alike. Warns of distances given as features."""
+    if _takes_tables(metric):
+        return _fit_table(X, None, metric, params)
     data, names = read(X, metric)
     bound = Bound(native_metric(metric, names, params, p), names, _width(data))
     if not bound.is_precomputed and not isinstance(data, tuple):
         _input.warn_if_distances(data)
     return (data, bound.metric), bound
+
+
+def fit_spaces(
+    X: Any, Y: Any, metric: object, params: Mapping[str, Any] | None = None
+) -> tuple[Space, Space, Array | None]:
+    """Two tables under one metric, with kinds, ranges and levels from both, and their names."""
+    if _takes_tables(metric):
+        both, bound = _fit_table(X, Y, metric, params)
+        rows, count = np.arange(n_rows(both)), len(X)
+        return take(both, rows[:count]), take(both, rows[count:]), bound.names
+    if isinstance(metric, str) and metric == "precomputed":
+        raise ValueError("Y must be None if metric is 'precomputed': X holds the distances")
+    queries, names = read(X, metric)
+    targets, _ = read(Y, metric, names, "Y")
+    _input.check_same_width(_width(queries), _width(targets))
+    native = native_metric(metric, names, params)
+    return (queries, native), (targets, native), names
+
+
+def _takes_tables(metric: object) -> bool:
+    return isinstance(metric, Gower) or (isinstance(metric, str) and metric in _mixed.KINDS)
+
+
+def _fit_table(X: Any, Y: Any, metric: Any, params: object) -> tuple[Space, Bound]:
+    params = _checked_params(params)
+    weights = params.pop("w", None) if isinstance(metric, str) else None
+    _check_all_taken(params, metric)
+    table, columns, encoder = _mixed.fit(X, metric, weights, Y)
+    if count := _mixed.count_blank_rows(table, columns, encoder.schema):
+        rows = "1 row is" if count == 1 else f"{count} rows are"
+        warn(f"{rows} blank in every column, and so at distance 1 from every other row")
+    return (table, columns), Bound(columns, encoder.schema.names, len(columns), encoder)
 
 
 def n_rows(space: Space) -> int:
@@ -84,6 +130,9 @@ def n_rows(space: Space) -> int:
 def take(space: Space, rows: Array) -> Space:
     """A copy of some rows. Not for precomputed distances, which have none."""
     data: Any = space[0]
+    if isinstance(data, Encoded):
+        numbers = data.numbers.T.take(rows, axis=1).T
+        return Encoded(numbers, _input.take_rows(data.codes, rows)), space[1]
     return _input.take_rows(data, rows), space[1]
 
 
@@ -98,24 +147,32 @@ def native_metric(
     p: float | None = None,
 ) -> NativeMetric:
     """The metric as the core takes it. `params` and `p` are as in scikit-learn."""
-    if params is not None and not isinstance(params, Mapping):
-        raise TypeError(f"metric_params is {params!r}; it must be a dict")
-    params = dict(params or {})
+    params = _checked_params(params)
     if isinstance(metric, type):
         raise TypeError(f"metric is the class {metric.__name__}; give an instance of it")
     if callable(metric):
         return functools.partial(_measure, metric, params)
     if isinstance(metric, str) and metric == "minkowski":
         metric = Minkowski(params.pop("p", 2 if p is None else p), params.pop("w", None))
-    if params:
-        raise ValueError(
-            f"metric_params has {list(params)}, which the metric {metric!r} does not take"
-        )
+    _check_all_taken(params, metric)
     if isinstance(metric, Minkowski):
         return metric._native(names)
     if isinstance(metric, str):
         metric = _SPELLINGS.get(metric, metric)
     return _parameters.choice("metric", metric, _NAMES)
+
+
+def _checked_params(params: object) -> dict[str, Any]:
+    if params is not None and not isinstance(params, Mapping):
+        raise TypeError(f"metric_params is {params!r}; it must be a dict")
+    return dict(params or {})
+
+
+def _check_all_taken(params: dict[str, Any], metric: object) -> None:
+    if params:
+        raise ValueError(
+            f"metric_params has {list(params)}, which the metric {metric!r} does not take"
+        )
 
 
 def _measure(metric: Callable[..., float], params: dict[str, Any], a: Array, b: Array) -> float:

@@ -125,8 +125,8 @@ def _wanted(types: Types, labels: list[Any]) -> list[Any]:
 
 def _checked(wanted: Any) -> Any:
     if isinstance(wanted, list | tuple | np.ndarray) and len(wanted) > 0:
-        names_presence = len(wanted) == 2 and wanted[0] == "asymmetric_binary"
+        names_presence = len(wanted) == 2 and str(wanted[0]) == "asymmetric_binary"
         return tuple(wanted) if names_presence else list(wanted)
-    if wanted is None:
-        return None
+    if wanted is None or wanted is _column.NONZERO:
+        return wanted
     return _parameters.choice("a kind in types", wanted, NUMERIC_KINDS + CODED_KINDS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,11 +13,28 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 #: Row pointers, columns, values and width of a CSR matrix.
 Sparse: TypeAlias = tuple[Array, Array, Array, int]
 
-#: A name, Minkowski's order and weights, or a function of two rows.
-NativeMetric: TypeAlias = str | tuple[float, list[float] | None] | Callable[[Array, Array], float]
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """The rows of a mixed table: column-major numbers, and codes of one byte or of four."""
+
+    numbers: Array
+    codes: Array
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+#: A kind, a weight, and either the fitted range or 0 and the number of levels.
+NativeColumn: TypeAlias = tuple[str, float, float, float]
+
+#: A name, Minkowski's order and weights, a function of two rows, or the columns of a table.
+NativeMetric: TypeAlias = (
+    str | tuple[float, list[float] | None] | Callable[[Array, Array], float] | list[NativeColumn]
+)
 
 #: Data bound to a metric.
-Space: TypeAlias = tuple[Array | Sparse, NativeMetric]
+Space: TypeAlias = tuple[Array | Sparse | Encoded, NativeMetric]
 
 #: ``n_jobs``, a function told of (stage, done, total), and the column names for errors.
 Job: TypeAlias = tuple[int | None, Callable[[str, int, int], None] | None, Array | None]

@@ -1,61 +1,73 @@
-"""Metric objects, for the metrics that take parameters."""
+"""Matrices of distances, and objects for the metrics that take parameters."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from coterie import _parameters
+from coterie import _core, _job, _space
+from coterie._metric import Gower, Minkowski
 from coterie._types import Array
 
-__all__ = ["Minkowski"]
+__all__ = ["Gower", "Minkowski", "pairwise", "pdist"]
 
 
-class Minkowski:
-    """The distance ``sum(weights * abs(a - b) ** p) ** (1 / p)``.
+def pairwise(
+    X: Any,
+    Y: Any = None,
+    metric: _space.Metric = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    **params: Any,
+) -> Array:
+    """The distance from each row of `X` to each row of `Y`.
 
     Parameters
     ----------
-    p : float, default=2
-        The order: above zero, and up to ``inf``. Below 1 there is no triangle inequality.
-    weights : sequence or mapping, optional
-        One weight for each column, or weights by column name, where a column left out has 1.
+    X : array, table or list of rows
+    Y : array, table or list of rows, optional
+        By default `X`; the result is then exactly symmetric, with a diagonal of zeros. Columns are
+        matched by name. Kinds, ranges and levels are taken from both tables together.
+    metric : str, metric object or callable, default="euclidean"
+        Any metric that the clustering methods take.
+    n_jobs : int, optional
+        Threads; by default every core.
+    **params
+        ``p`` for "minkowski", the column weights ``w`` for it and for "hamming" and "jaccard", or
+        keyword arguments for a callable.
+
+    Returns
+    -------
+    ndarray of shape (len(X), len(Y)), of ``float64``
 
     Examples
     --------
-    >>> from coterie import DBSCAN
-    >>> from coterie.distance import Minkowski
-    >>> first_column = Minkowski(p=1, weights=[1, 0])
-    >>> DBSCAN(1, min_samples=2, metric=first_column).fit_predict([[0, 0], [1, 50], [5, 0]])
-    array([ 0,  0, -1])
+    >>> from coterie.distance import pairwise
+    >>> pairwise([[0, 0], [3, 4]]).tolist()
+    [[0.0, 5.0], [5.0, 0.0]]
+    >>> pairwise([[20, "tea"]], [[30, "tea"], [60, "milk"]], metric="gower").tolist()
+    [[0.125, 1.0]]
     """
-
-    def __init__(
-        self, p: float = 2, weights: Sequence[float] | Mapping[str, float] | Array | None = None
-    ) -> None:
-        self.p = p
-        self.weights = weights
-
-    def __repr__(self) -> str:
-        return f"Minkowski(p={self.p!r}, weights={self.weights!r})"
-
-    def _native(self, names: Array | None) -> tuple[float, list[float] | None]:
-        p, weights = _parameters.number("p", self.p), self.weights
-        return p, None if weights is None else _column_weights(weights, names)
+    if Y is None or Y is X:
+        space, bound = _space.fit_space(X, metric, params)
+        distances = _job.run(_core.distances_within, (space, False), n_jobs, bound.names)
+        return distances.reshape(_space.n_rows(space), -1)
+    queries, targets, names = _space.fit_spaces(X, Y, metric, params)
+    return _job.run(_core.pairwise, (queries, targets), n_jobs, names)
 
 
-def _column_weights(weights: Any, names: Array | None) -> list[float]:
-    # A pandas Series is no Mapping, but one with a text index is meant as one.
-    if hasattr(weights, "to_dict") and any(isinstance(name, str) for name in weights.index):
-        weights = weights.to_dict()
-    if isinstance(weights, Mapping):
-        columns = [] if names is None else names.tolist()
-        if unknown := [name for name in weights if name not in columns]:
-            raise ValueError(f"weights names the columns {unknown}, which X does not have")
-        weights = [weights.get(name, 1.0) for name in columns]
-    values = np.asarray(weights)
-    if values.ndim != 1 or values.dtype.kind not in "biuf":
-        raise TypeError(f"weights is {weights!r:.60}; give one number for each column")
-    return [float(value) for value in values]
+def pdist(
+    X: Any, metric: _space.Metric = "euclidean", *, n_jobs: int | None = None, **params: Any
+) -> Array:
+    """The distances between the rows of `X`, in SciPy's condensed form.
+
+    The pairs come in the order (0, 1), (0, 2), ..., (1, 2), ... The parameters are those of
+    `pairwise`.
+
+    Examples
+    --------
+    >>> from coterie.distance import pdist
+    >>> pdist([["a", "x"], ["a", "y"], ["b", "z"]], metric="hamming").tolist()
+    [0.5, 1.0, 1.0]
+    """
+    space, bound = _space.fit_space(X, metric, params)
+    return _job.run(_core.distances_within, (space, True), n_jobs, bound.names)

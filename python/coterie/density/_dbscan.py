@@ -34,7 +34,8 @@ class DBSCAN(Clusterer):
     metric : str, metric object or callable, default="euclidean"
         "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine",
         "correlation", "haversine" (radians), "great_circle" (latitude and longitude in degrees,
-        `eps` in metres), or "precomputed" for a dense or sparse matrix of distances.
+        `eps` in metres), or "precomputed" for a dense or sparse matrix of distances. "gower",
+        "hamming" and "jaccard" take tables with words, dates and blanks.
     metric_params : dict, optional
         ``p`` and ``w`` for "minkowski", or keyword arguments for a callable.
     p : float, optional
@@ -53,7 +54,8 @@ class DBSCAN(Clusterer):
     core_sample_indices_, border_sample_indices_, noise_sample_indices_ : ndarray
         The rows of each kind.
     components_ : ndarray of shape (n_cores, n_features)
-        A copy of the core rows. It has no columns if distances were precomputed.
+        A copy of the core rows: objects for a mixed table, and no columns if distances were
+        precomputed.
     eps_ : float
         The radius used.
 

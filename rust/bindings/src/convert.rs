@@ -15,7 +15,9 @@ use numpy::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyList, PyTuple};
+
+use crate::table::{TableArg, TableView};
 
 /// A contiguous array of either float type.
 pub(crate) enum FloatArray<'py, D: Dimension> {
@@ -87,6 +89,7 @@ type SparseArg<'py> =
 enum Data<'py> {
     Dense(MatrixArg<'py>),
     Sparse(SparseArg<'py>),
+    Table(TableArg<'py>),
 }
 
 /// The pair of data and metric.
@@ -100,6 +103,11 @@ impl<'py> FromPyObject<'_, 'py> for SpaceArg<'py> {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let (data, metric): (Bound<'py, PyAny>, Bound<'py, PyAny>) = object.extract()?;
+        if metric.is_instance_of::<PyList>() {
+            // The columns are the metric, and the one named here is not used.
+            let data = Data::Table(TableArg::new(&data, &metric)?);
+            return Ok(Self { data, metric: Metric::Euclidean });
+        }
         let data = if data.is_instance_of::<PyTuple>() {
             Data::Sparse(data.extract()?)
         } else {
@@ -112,12 +120,14 @@ impl<'py> FromPyObject<'_, 'py> for SpaceArg<'py> {
 pub(crate) enum SpaceView<'a> {
     Dense(MatrixView<'a>, &'a Metric),
     Graph(&'a [usize], &'a [u32], Floats<'a>, usize),
+    Table(TableView<'a>),
 }
 
 impl SpaceArg<'_> {
     pub(crate) fn view(&self) -> PyResult<SpaceView<'_>> {
         Ok(match &self.data {
             Data::Dense(matrix) => SpaceView::Dense(matrix.view()?, &self.metric),
+            Data::Table(table) => SpaceView::Table(table.view()?),
             Data::Sparse((starts, columns, values, width)) => {
                 SpaceView::Graph(starts.as_slice()?, columns.as_slice()?, values.floats()?, *width)
             }
@@ -133,6 +143,7 @@ impl<'a> SpaceView<'a> {
     pub(crate) fn check(self, context: &Context) -> coterie::Result<Space<'a>> {
         match self {
             Self::Dense(matrix, metric) => Space::new(matrix.check(context)?, metric, context),
+            Self::Table(table) => table.check(context),
             Self::Graph(starts, columns, values, width) => {
                 Space::graph(SparseRows::new(starts, columns, values, width, context)?, context)
             }

@@ -5,6 +5,7 @@ mod density;
 mod distance;
 mod job;
 mod partitioning;
+mod table;
 
 use pyo3::prelude::*;
 
@@ -22,7 +23,7 @@ mod _core {
     #[pymodule_export]
     use crate::density::{CoreIndex, dbscan};
     #[pymodule_export]
-    use crate::distance::pairwise;
+    use crate::distance::{distances_within, pairwise};
     #[pymodule_export]
     use crate::partitioning::{kmeans, nearest_centres, nearest_centres_of_few, nearest_cost};
     #[pymodule_export]

@@ -9,6 +9,7 @@
 
 mod buffer;
 pub mod level;
+pub mod mixed;
 mod norm;
 mod power;
 mod rows;

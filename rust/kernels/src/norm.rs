@@ -137,6 +137,11 @@ impl Norm {
         Self { p, weights: padded, weighted }
     }
 
+    /// The order, `p`.
+    pub fn order(&self) -> f64 {
+        self.p
+    }
+
     /// Whether this is the plain Euclidean norm.
     pub fn is_euclidean(&self) -> bool {
         self.p == 2.0 && !self.weighted

@@ -17,7 +17,7 @@ pub const MAX_ROWS: usize = i32::MAX as usize;
 /// The greatest magnitude of a value or a weight. Weighted sums of squares then cannot overflow.
 pub const MAX_MAGNITUDE: f64 = 1e100;
 
-fn check_shape(len: usize, width: usize) -> Result<()> {
+pub(crate) fn check_shape(len: usize, width: usize) -> Result<()> {
     if len == 0 || width == 0 {
         return Err(Error::Data(format!(
             "the data has {len} rows and {width} columns; it needs at least one of each"
@@ -32,7 +32,7 @@ fn check_shape(len: usize, width: usize) -> Result<()> {
 }
 
 /// Fails unless the value is finite and in range.
-fn check_cell(row: usize, column: usize, value: f64) -> Result<()> {
+pub(crate) fn check_cell(row: usize, column: usize, value: f64) -> Result<()> {
     let problem = if value.abs() <= MAX_MAGNITUDE {
         return Ok(());
     } else if value.is_nan() {

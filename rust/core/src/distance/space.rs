@@ -6,9 +6,10 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use coterie_kernels::mixed::MixedTiles;
 use coterie_kernels::{Lanes, Rows, TILE, Tiles};
 
-use super::{Metric, MetricFunction, Precomputed, Vectors};
+use super::{Metric, MetricFunction, Precomputed, Table, Vectors};
 use crate::context::task_rows;
 use crate::data::{Matrix, SparseRows};
 use crate::{Context, Error, Result};
@@ -19,6 +20,8 @@ use crate::{Context, Error, Result};
 pub enum Space<'a> {
     /// Coordinates under a norm.
     Vectors(Vectors<'a>),
+    /// Mixed columns under Gower's distance, simple matching or Jaccard's.
+    Table(Table),
     /// Given distances.
     Precomputed(Precomputed<'a>),
     /// Rows under the caller's function.
@@ -30,6 +33,7 @@ pub enum Space<'a> {
 pub struct Block {
     rows: Vec<u32>,
     coordinates: Tiles<f64>,
+    mixed: Option<Box<MixedTiles>>,
 }
 
 impl Block {
@@ -66,12 +70,12 @@ impl Block {
                 Ok(())
             })?;
         }
-        Ok(Self { rows, coordinates })
+        Ok(Self { coordinates, ..Self::listing(rows) })
     }
 
     /// Rows without coordinates.
     pub(crate) fn listing(rows: Vec<u32>) -> Self {
-        Self { rows, coordinates: Tiles::new(0, 0) }
+        Self { rows, coordinates: Tiles::new(0, 0), mixed: None }
     }
 
     pub(crate) fn coordinates(&self) -> &Tiles<f64> {
@@ -115,6 +119,7 @@ impl<'a> Space<'a> {
             Self::Function(matrix, function) => {
                 Some(Space::Function(matrix.into_owned(), function))
             }
+            Self::Table(table) => Some(Space::Table(table)),
             Self::Precomputed(_) => None,
         }
     }
@@ -123,6 +128,7 @@ impl<'a> Space<'a> {
     pub fn n_rows(&self) -> usize {
         match self {
             Self::Vectors(vectors) => vectors.matrix().n_rows(),
+            Self::Table(table) => table.n_rows(),
             Self::Precomputed(distances) => distances.shape().0,
             Self::Function(matrix, _) => matrix.n_rows(),
         }
@@ -140,8 +146,19 @@ impl<'a> Space<'a> {
     pub fn cycles(&self) -> usize {
         match self {
             Self::Vectors(vectors) => 1 + vectors.matrix().width() / 8,
+            Self::Table(table) => table.cycles(),
             Self::Precomputed(_) => 2,
             Self::Function(..) => 1000,
+        }
+    }
+
+    /// Whether distances among these rows are known to obey the triangle inequality, up to
+    /// rounding. This speaks of the distances, not of their reduced form.
+    pub fn obeys_triangle_inequality(&self) -> bool {
+        match self {
+            Self::Vectors(vectors) => vectors.obeys_triangle_inequality(),
+            Self::Table(table) => table.obeys_triangle_inequality(),
+            _ => false,
         }
     }
 
@@ -150,7 +167,7 @@ impl<'a> Space<'a> {
         match self {
             Self::Vectors(vectors) => vectors.check_scale(vectors),
             Self::Precomputed(distances) => distances.check_square(),
-            Self::Function(..) => Ok(()),
+            Self::Table(_) | Self::Function(..) => Ok(()),
         }
     }
 
@@ -162,6 +179,7 @@ impl<'a> Space<'a> {
         }
         match (self, queries) {
             (Self::Vectors(a), Space::Vectors(b)) if a.has_metric_of(b) => a.check_scale(b),
+            (Self::Table(a), Space::Table(b)) if a.columns() == b.columns() => Ok(()),
             (Self::Precomputed(_), Space::Precomputed(_)) => Ok(()),
             (Self::Function(..), Space::Function(..)) => Ok(()),
             _ => Err(Error::parameter("metric", "differs between the two sets of rows")),
@@ -169,6 +187,9 @@ impl<'a> Space<'a> {
     }
 
     fn width(&self) -> usize {
+        if let Self::Table(table) = self {
+            return table.columns().len();
+        }
         self.values().map_or(self.n_targets(), |rows| rows.width)
     }
 
@@ -176,13 +197,16 @@ impl<'a> Space<'a> {
         match self {
             Self::Vectors(vectors) => Some(vectors.matrix().rows()),
             Self::Function(matrix, _) => Some(matrix.rows()),
-            Self::Precomputed(_) => None,
+            Self::Table(_) | Self::Precomputed(_) => None,
         }
     }
 
     /// Orders two rows by their values, for settling ties whatever the order of the rows.
     /// Precomputed distances have no values, and give `None`.
     pub fn compare_rows(&self, a: usize, b: usize) -> Option<Ordering> {
+        if let Self::Table(table) = self {
+            return Some(table.compare_rows(a, b));
+        }
         self.values().map(|rows| rows.compare(a, b))
     }
 
@@ -206,6 +230,10 @@ impl<'a> Space<'a> {
 
     /// Lays out the given rows as targets.
     pub fn gather(&self, rows: Vec<u32>, context: &Context) -> Result<Block> {
+        if let Self::Table(table) = self {
+            let mixed = Some(Box::new(table.gather(&rows, context)?));
+            return Ok(Block { mixed, ..Block::listing(rows) });
+        }
         let Self::Vectors(vectors) = self else { return Ok(Block::listing(rows)) };
         let source = vectors.rows();
         Block::of(&source, rows, &Vec::from_iter(0..source.width), context)
@@ -221,6 +249,12 @@ impl<'a> Space<'a> {
         (block, tiles): (&Block, Range<usize>),
         out: &mut [Lanes<f64>],
     ) -> Result<()> {
+        if let (Self::Table(table), Space::Table(queries), Some(mixed)) =
+            (self, queries, &block.mixed)
+        {
+            table.measure((queries, listed), (mixed, tiles.clone(), block.rows_of(tiles)), out);
+            return Ok(());
+        }
         let outputs = listed.iter().map(|&row| row as usize).zip(out.chunks_mut(tiles.len()));
         let targets = block.rows_of(tiles.clone());
         match (self, queries) {

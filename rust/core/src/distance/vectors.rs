@@ -107,6 +107,10 @@ impl<'a> Vectors<'a> {
         self.form == Form::Cosine
     }
 
+    pub(super) fn obeys_triangle_inequality(&self) -> bool {
+        self.norm.order() >= 1.0 && matches!(self.form, Form::Root | Form::Arc { .. })
+    }
+
     pub(super) fn has_metric_of(&self, other: &Vectors<'_>) -> bool {
         self.norm == other.norm && self.form == other.form
     }

@@ -1,6 +1,6 @@
 //! Comparing one tile of queries with one tile of targets, in the way that suits the metric.
 
-use coterie_kernels::{Hits, Lanes, TILE, Workspace, lanes_of, not_above};
+use coterie_kernels::{Hits, Lanes, TILE, Workspace, first_lanes, lanes_of, not_above};
 
 use super::Side;
 use crate::distance::{Space, Vectors};
@@ -78,11 +78,18 @@ impl<'a> Prober<'a> {
                 );
             }
             (queries, targets, ..) => {
+                // One call for each run of neighbouring lanes.
+                let mut left = found;
+                while left != 0 {
+                    let first = left.trailing_zeros() as usize;
+                    let run = first..first + (left >> first).trailing_ones() as usize;
+                    left &= !first_lanes(run.end);
+                    let listed = (queries, &ours.order()[from.tile * TILE..][run.clone()]);
+                    let reduced = &mut self.hits.reduced[run];
+                    targets.measure(listed, (&theirs.block, to.tile..to.tile + 1), reduced)?;
+                }
                 for lane in lanes_of(found) {
-                    let query = (queries, &ours.order()[from.tile * TILE + lane..][..1]);
-                    let reduced = &mut self.hits.reduced[lane..=lane];
-                    targets.measure(query, (&theirs.block, to.tile..to.tile + 1), reduced)?;
-                    self.hits.within[lane] = not_above(&reduced[0], self.radii[lane]);
+                    self.hits.within[lane] = not_above(&self.hits.reduced[lane], self.radii[lane]);
                 }
             }
         }
