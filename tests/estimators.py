@@ -52,6 +52,15 @@ PROFILES = {
             "test_zero_weight_is_a_dropped_row": "a weightless row can be a core, as in sklearn",
         },
     ),
+    "BisectingKMeans": Profile(
+        on_cloud=lambda X: {"n_clusters": 40, "n_init": 2},
+        slow={"n_clusters": 1000, "n_init": 1000},
+    ),
+    "MiniBatchKMeans": Profile(
+        on_cloud=lambda X: {"n_clusters": 40, "n_init": 2, "max_iter": 2},
+        same_start=lambda X: {"init": X[:3]},
+        slow={"n_clusters": 1000, "max_iter": 10_000, "max_no_improvement": None},
+    ),
     "KMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2, "max_iter": 15},
         same_start=lambda X: {"init": X[:3]},

@@ -14,6 +14,8 @@ from coterie._types import Array, Sparse
 
 T = TypeVar("T")
 
+_SPARSE_METRICS = ("euclidean", "sqeuclidean", "cosine", "precomputed")
+
 
 class Estimator:
     """Parameters, fitted columns and running.
@@ -27,6 +29,8 @@ class Estimator:
     n_features_in_: int
     #: The fitted column names, if there were any.
     _names: Array | None = None
+    #: Whether rows may be sparse, under a metric that allows it.
+    _takes_sparse = True
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name."""
@@ -97,13 +101,14 @@ class Estimator:
         return hasattr(self, "n_features_in_")
 
     def __sklearn_tags__(self) -> Any:
-        precomputed = getattr(self, "metric", None) == "precomputed"
+        metric = getattr(self, "metric", None)
+        precomputed = metric == "precomputed"
         return _sklearn.tags(
             clusters=isinstance(self, Clusterer),
             transforms=isinstance(self, Transformer),
             pairwise=precomputed,
             positive_only=precomputed,
-            sparse=precomputed,
+            sparse=self._takes_sparse and metric in _SPARSE_METRICS,
         )
 
     def get_metadata_routing(self) -> Any:

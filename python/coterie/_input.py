@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coterie._types import Array, Sparse
+from coterie._types import Array
 from coterie._warn import warn
 
 if TYPE_CHECKING:
@@ -204,19 +204,6 @@ def _from_objects(values: Array, name: str, columns: Any) -> Array:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{place} is {value!r:.60}, which is not a number ({error})") from None
     return floats
-
-
-def sparse(X: Any) -> Sparse:
-    """The arrays of a SciPy sparse matrix in canonical CSR form. Stored zeros stay."""
-    if X.ndim != 2:
-        raise ValueError(f"X has shape {X.shape}, not rows and columns")
-    X = X.tocsr()
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    values = X.data if X.dtype in _FLOATS else _floats(X.data[:, None], "X")[:, 0]
-    columns = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
-    return X.indptr.astype(np.uintp), columns, np.ascontiguousarray(values), X.shape[1]
 
 
 def weights(sample_weight: Any, n_rows: int) -> Array | None:

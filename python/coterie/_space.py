@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from coterie import _input, _mixed, _parameters
+from coterie import _input, _mixed, _parameters, _sparse
 from coterie._metric import Gower, Minkowski
 from coterie._types import Array, Encoded, NativeMetric, Space, Sparse
 from coterie._warn import warn
@@ -36,15 +36,6 @@ _NAMES = (
 _SPELLINGS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 
-def read(
-    X: Any, metric: object, columns: Array | None = None, name: str = "X"
-) -> tuple[Array | Sparse, Array | None]:
-    """The data in the form that its metric needs, and the names of its columns."""
-    if isinstance(metric, str) and metric == "precomputed" and _input.is_sparse(X):
-        return _input.sparse(X), None
-    return _input.numeric(X, columns, name)
-
-
 @dataclass(frozen=True, eq=False)
 class Bound:
     """A metric bound to the columns of a fit. It holds no rows."""
@@ -54,6 +45,7 @@ class Bound:
     width: int
     #: Kinds and levels, under the metrics that take mixed tables.
     encoder: _mixed.Encoder | None = None
+    is_sparse: bool = False
 
     @property
     def is_precomputed(self) -> bool:
@@ -64,7 +56,10 @@ class Bound:
         """New rows, comparable with the fitted ones. `owner` names the model in errors."""
         if self.encoder:
             return self.encoder.encode(X, owner), self.metric
-        data, _ = read(X, self.metric, self.names)
+        takes_sparse = self.is_sparse or self.is_precomputed
+        data, _ = (_sparse.numeric if takes_sparse else _input.numeric)(X, self.names)
+        if self.is_sparse and not self.is_precomputed:
+            data = _sparse.as_sparse(data)
         _input.check_width(_width(data), self.width, owner)
         return data, self.metric
 
@@ -73,7 +68,7 @@ class Bound:
         rows: Any = space[0]
         if self.encoder:
             return self.encoder.schema.decode(rows.numbers, rows.codes)
-        return rows  # type: ignore[no-any-return]
+        return _sparse.to_scipy(rows) if self.is_sparse else rows  # type: ignore[no-any-return]
 
 
 def fit_space(
@@ -82,8 +77,13 @@ def fit_space(
     """`X` under a metric, and what reads new rows alike. Warns of distances given as features."""
     if _takes_tables(metric):
         return _fit_table(X, None, metric, params)
-    data, names = read(X, metric)
-    bound = Bound(native_metric(metric, names, params, p), names, _width(data))
+    data, names = _sparse.numeric(X)
+    bound = Bound(
+        native_metric(metric, names, params, p),
+        names,
+        _width(data),
+        is_sparse=isinstance(data, tuple),
+    )
     if not bound.is_precomputed and not isinstance(data, tuple):
         _input.warn_if_distances(data)
     return (data, bound.metric), bound
@@ -99,8 +99,10 @@ def fit_spaces(
         return take(both, rows[:count]), take(both, rows[count:]), bound.names
     if isinstance(metric, str) and metric == "precomputed":
         raise ValueError("Y must be None if metric is 'precomputed': X holds the distances")
-    queries, names = read(X, metric)
-    targets, _ = read(Y, metric, names, "Y")
+    queries, names = _sparse.numeric(X)
+    targets, _ = _sparse.numeric(Y, names, "Y")
+    if isinstance(queries, tuple) or isinstance(targets, tuple):
+        queries, targets = _sparse.as_sparse(queries), _sparse.as_sparse(targets)
     _input.check_same_width(_width(queries), _width(targets))
     native = native_metric(metric, names, params)
     return (queries, native), (targets, native), names
@@ -133,7 +135,7 @@ def take(space: Space, rows: Array) -> Space:
     if isinstance(data, Encoded):
         numbers = data.numbers.T.take(rows, axis=1).T
         return Encoded(numbers, _input.take_rows(data.codes, rows)), space[1]
-    return _input.take_rows(data, rows), space[1]
+    return (_sparse.take if isinstance(data, tuple) else _input.take_rows)(data, rows), space[1]
 
 
 def _width(data: Array | Sparse) -> int:

@@ -39,5 +39,11 @@ Space: TypeAlias = tuple[Array | Sparse | Encoded, NativeMetric]
 #: ``n_jobs``, a function told of (stage, done, total), and the column names for errors.
 Job: TypeAlias = tuple[int | None, Callable[[str, int, int], None] | None, Array | None]
 
+#: Given centres, whether to use k-means++, the seed, and (n_clusters, n_init, max_iter, tol).
+KMeansSettings: TypeAlias = tuple[Array | None, bool, int, tuple[int, int, int, float]]
+
+#: Centres, labels, inertia and rounds.
+KMeansFit: TypeAlias = tuple[Array, Array, float, int]
+
 #: In quotes, because touching ``np.random`` imports it.
 RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"

@@ -12,7 +12,7 @@ import sklearn.exceptions
 from numpy.testing import assert_array_equal
 
 import coterie
-from tests.support import answer, assert_same_fit
+from tests.support import answer, assert_same_fit, assert_same_partition
 
 needs = pytest.mark.needs
 REFUSAL = (ValueError, TypeError)
@@ -110,7 +110,6 @@ SHAPELESS = {
     "dict": ({"a": [1, 2]}, "X is of type dict"),
     "complex": (np.ones((5, 4), complex), "real numbers"),
     "dates": (np.ones((5, 4), "datetime64[s]"), "real numbers"),
-    "sparse": (scipy.sparse.eye_array(4), "sparse.*toarray"),
     "lazy": (pl.LazyFrame({"a": [1.0]}), "collect"),
     "twin names": (pd.DataFrame(np.ones((5, 4)), columns=list("abca")), "'a'"),
 }
@@ -120,6 +119,18 @@ SHAPELESS = {
 def test_what_is_no_table_of_numbers_is_refused(subject, call, X, cause):
     with pytest.raises(REFUSAL, match=cause):
         call(X)
+
+
+def test_sparse_rows_are_refused_or_give_the_dense_result(subject):
+    model, X = subject.make(), subject.rows()
+    if not model.__sklearn_tags__().input_tags.sparse:
+        with pytest.raises(REFUSAL, match=r"sparse.*toarray"):
+            model.fit(scipy.sparse.eye_array(4))
+        return
+    expected, rows = subject.make().fit(X).labels_, scipy.sparse.csr_array(X)
+    assert_same_partition(model.fit(rows).labels_, expected)
+    assert_array_equal(model.predict(rows), model.labels_)
+    assert_array_equal(model.predict(X), model.labels_)
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (1, 5), (100, 1)], ids=str)

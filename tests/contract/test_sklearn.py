@@ -60,7 +60,8 @@ def test_repr_rebuilds_the_model(subject):
 def test_check_estimator(subject, monkeypatch):
     model, excused = subject.make(), dict(subject.profile.exceptions)
     if subject.takes("random_state"):
-        excused["check_sample_weight_equivalence_on_dense_data"] = "the start is drawn from rows"
+        for kind in ("dense", "sparse"):
+            excused[f"check_sample_weight_equivalence_on_{kind}_data"] = "the start is drawn"
     if is_clusterer(model):
         # Without this base, scikit-learn silently leaves out its clustering checks.
         name = subject.cls.__name__

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _core, _input
+from coterie import _core, _input, _sparse
 from coterie._base import Clusterer, Transformer
-from coterie._types import Array
+from coterie._types import Array, Sparse
 
 
 class CentreModel(Clusterer, Transformer):
@@ -25,25 +25,29 @@ class CentreModel(Clusterer, Transformer):
             labels = _core.nearest_centres_of_few(X, self.cluster_centers_)
             if labels is not None:
                 return labels
-        space = (self._new_rows(X), self._metric)
-        return self._apply(_core.nearest_centres, space, self._centres())
+        return self._apply(_core.nearest_centres, self._new_space(X), self._centres())
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the inertia of the rows around their nearest centres: higher is better."""
-        rows = self._new_rows(X)
-        weights = _input.weights(sample_weight, len(rows))
-        return -self._apply(_core.nearest_cost, (rows, self._metric), self._centres(), weights)
+        space = self._new_space(X)
+        weights = _input.weights(sample_weight, _sparse.describe(space[0])[0])
+        return -self._apply(_core.nearest_cost, space, self._centres(), weights)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
         return self._request_weights("score", sample_weight)
 
     def _transform(self, X: Any) -> Array:
-        rows = self._new_rows(X)
-        distances = self._apply(
-            _core.pairwise, (rows, self._metric), (self._centres(), self._metric)
-        )
-        return distances.astype(rows.dtype, copy=False)
+        space = self._new_space(X)
+        distances = self._apply(_core.centre_distances, space, self._centres())
+        return distances.astype(_sparse.describe(space[0])[2], copy=False)
+
+    def _new_space(self, X: Any) -> tuple[Array | Sparse, str]:
+        """Dense or sparse rows, with columns and metric as they were in the fit."""
+        self._check_fitted()
+        rows, _ = _sparse.numeric(X, self._names)
+        self._check_width(rows)
+        return rows, self._metric
 
     def _output_names(self, input_names: list[str]) -> list[str]:
         return [f"{type(self).__name__.lower()}{at}" for at in range(len(self.cluster_centers_))]

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
-
-from coterie import _core, _input, _parameters
-from coterie._types import Array, RandomState
-from coterie._warn import warn
-from coterie.partitioning._centres import CentreModel
+from coterie import _core, _parameters
+from coterie._types import RandomState
+from coterie.partitioning._family import KMeansFamily
 
 
-class KMeans(CentreModel):
+class KMeans(KMeansFamily):
     """k-means: the clusters of least squared distance to their means, by Lloyd's algorithm.
 
     It is exact: from the same start, every round is that of the plain algorithm in ``float64``.
-    `transform` gives the distance from each row to each centre.
+    `X` may be a SciPy sparse matrix. `transform` gives the distance from each row to each centre.
 
     Parameters
     ----------
@@ -97,49 +94,10 @@ class KMeans(CentreModel):
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
         _parameters.choice("algorithm", self.algorithm, ("lloyd", "elkan"))
-        metric = _parameters.choice("metric", self.metric, ("euclidean", "cosine"))
-        n_clusters = _parameters.count("n_clusters", self.n_clusters)
-        max_iter = _parameters.count("max_iter", self.max_iter)
-        limits = (n_clusters, self._restarts(), max_iter, _parameters.number("tol", self.tol))
-        seed = _parameters.seed(self.random_state)
-        rows, names = _input.numeric(X)
-        _input.warn_if_distances(rows)
-        data = (rows, metric), _input.weights(sample_weight, len(rows))
-
-        if isinstance(self.init, str):
-            plus_plus = _parameters.choice("init", self.init, ("k-means++", "random")) != "random"
-            best = self._run(_core.kmeans, *data, (None, plus_plus, seed), limits, names=names)
-        else:
-            starts = self._given_starts(rows, names, limits[1], seed)
-            fits = (
-                self._run(_core.kmeans, *data, (start, False, 0), limits, names=names)
-                for start in starts
-            )
-            best = min(fits, key=lambda fit: fit[2])
-
-        centres, labels, inertia, n_iter = best
-        if len(centres) < n_clusters:
-            found = len(centres)
-            warn(
-                f"n_clusters is {n_clusters}, but X has only {found} distinct rows that count, "
-                f"so there are {found} clusters"
-            )
-        self.cluster_centers_ = centres.astype(rows.dtype, copy=False)
-        self.labels_, self.inertia_, self.n_iter_, self._metric = labels, inertia, n_iter, metric
-        self._remember_columns(rows.shape[1], names)
-        return self
-
-    def _restarts(self) -> int:
-        if not isinstance(self.n_init, str):
-            return _parameters.count("n_init", self.n_init)
-        _parameters.choice("n_init", self.n_init, ("auto",))
-        return 1 if isinstance(self.init, str) and self.init == "k-means++" else 10
-
-    def _given_starts(
-        self, rows: Array, names: Array | None, n_init: int, seed: int
-    ) -> list[Array]:
-        if not callable(self.init):
-            return [_input.numeric(self.init, names, "init")[0]]
-        state = np.random.RandomState(seed % 2**32)
-        starts = (self.init(rows, self.n_clusters, random_state=state) for _ in range(n_init))
-        return [_input.matrix(start, "init") for start in starts]
+        data = self._read(X, sample_weight)
+        best = None
+        for settings in self._starts(X, data):
+            fit = self._run(_core.kmeans, data.space, data.weights, settings, names=data.names)
+            best = fit if best is None or fit[2] < best[2] else best
+        assert best is not None
+        return self._keep(data, best)

@@ -119,8 +119,8 @@ impl<'py> FromPyObject<'_, 'py> for SpaceArg<'py> {
 
 pub(crate) enum SpaceView<'a> {
     Dense(MatrixView<'a>, &'a Metric),
-    Graph(&'a [usize], &'a [u32], Floats<'a>, usize),
     Table(TableView<'a>),
+    Sparse((&'a [usize], &'a [u32], Floats<'a>, usize), &'a Metric),
 }
 
 impl SpaceArg<'_> {
@@ -128,9 +128,10 @@ impl SpaceArg<'_> {
         Ok(match &self.data {
             Data::Dense(matrix) => SpaceView::Dense(matrix.view()?, &self.metric),
             Data::Table(table) => SpaceView::Table(table.view()?),
-            Data::Sparse((starts, columns, values, width)) => {
-                SpaceView::Graph(starts.as_slice()?, columns.as_slice()?, values.floats()?, *width)
-            }
+            Data::Sparse((starts, columns, values, width)) => SpaceView::Sparse(
+                (starts.as_slice()?, columns.as_slice()?, values.floats()?, *width),
+                &self.metric,
+            ),
         })
     }
 
@@ -144,9 +145,11 @@ impl<'a> SpaceView<'a> {
         match self {
             Self::Dense(matrix, metric) => Space::new(matrix.check(context)?, metric, context),
             Self::Table(table) => table.check(context),
-            Self::Graph(starts, columns, values, width) => {
-                Space::graph(SparseRows::new(starts, columns, values, width, context)?, context)
-            }
+            Self::Sparse((starts, columns, values, width), metric) => Space::sparse(
+                SparseRows::new(starts, columns, values, width, context)?,
+                metric,
+                context,
+            ),
         }
     }
 }

@@ -25,7 +25,10 @@ mod _core {
     #[pymodule_export]
     use crate::distance::{distances_within, pairwise};
     #[pymodule_export]
-    use crate::partitioning::{kmeans, nearest_centres, nearest_centres_of_few, nearest_cost};
+    use crate::partitioning::{
+        bisecting_kmeans, centre_distances, descend, kmeans, mini_batch_kmeans, nearest_centres,
+        nearest_centres_of_few, nearest_cost,
+    };
     #[pymodule_export]
     use crate::vector_level;
 

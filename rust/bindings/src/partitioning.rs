@@ -1,8 +1,12 @@
-//! Partitioning methods.
+//! The k-means family.
 
+use coterie::Context;
 use coterie::data::{Floats, Layout, MAX_MAGNITUDE, Rows};
-use coterie::partitioning::{self, KMeans, Start};
-use numpy::{PyArray1, PyArray2};
+use coterie::distance::Space;
+use coterie::partitioning::{
+    self, BisectingKMeans, KMeans, KMeansFit, MiniBatchKMeans, SplitTree, Start, Strategy, Stream,
+};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::convert::{
@@ -17,22 +21,25 @@ const FEW_ROWS: usize = 16;
 const FEW_PRODUCTS: usize = 1 << 19;
 
 /// Centres, labels, inertia and rounds.
-type KMeansFit<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<i32>>, f64, usize);
+type Fit<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<i32>>, f64, usize);
 
-/// Fits k-means from the given centres, or else from a k-means++ or a random start.
-#[pyfunction]
-pub(crate) fn kmeans<'py>(
+fn fit_of(py: Python<'_>, fit: KMeansFit) -> PyResult<Fit<'_>> {
+    Ok((matrix_of(py, fit.centres, fit.width)?, labels_of(py, fit.labels), fit.inertia, fit.n_iter))
+}
+
+/// What the k-means family shares: the given centres, or else whether to use k-means++; the seed;
+/// and `n_clusters`, `n_init`, `max_iter` and `tol`.
+type Settings<'py> = (Option<MatrixArg<'py>>, bool, u64, (usize, usize, usize, f64));
+
+fn run_kmeans<'py, T: Send>(
     py: Python<'py>,
-    space: SpaceArg<'py>,
-    weights: WeightsArg<'py>,
-    start: (Option<MatrixArg<'py>>, bool, u64),
-    limits: (usize, usize, usize, f64),
-    job: Job<'py>,
-) -> PyResult<KMeansFit<'py>> {
-    let ((given, plus_plus, seed), (n_clusters, n_init, max_iter, tol)) = (start, limits);
+    (space, weights, settings, job): (SpaceArg<'py>, WeightsArg<'py>, Settings<'py>, Job<'py>),
+    work: impl FnOnce(KMeans<'_>, &Space<'_>, Option<&[f64]>, &Context<'_>) -> coterie::Result<T> + Send,
+) -> PyResult<T> {
+    let (given, plus_plus, seed, (n_clusters, n_init, max_iter, tol)) = settings;
     let (space, weights) = (space.view()?, weights_of(&weights)?);
     let given = given.as_ref().map(MatrixArg::view).transpose()?;
-    let fit = job.run(py, |context| {
+    job.run(py, |context| {
         let space = space.check(context)?;
         let start = match given {
             Some(centres) => {
@@ -41,9 +48,136 @@ pub(crate) fn kmeans<'py>(
             None if plus_plus => Start::PlusPlus,
             None => Start::Random,
         };
-        KMeans { n_clusters, start, n_init, max_iter, tol, seed }.fit(&space, weights, context)
+        work(KMeans { n_clusters, start, n_init, max_iter, tol, seed }, &space, weights, context)
+    })
+}
+
+/// Fits k-means.
+#[pyfunction]
+pub(crate) fn kmeans<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    weights: WeightsArg<'py>,
+    settings: Settings<'py>,
+    job: Job<'py>,
+) -> PyResult<Fit<'py>> {
+    fit_of(
+        py,
+        run_kmeans(py, (space, weights, settings, job), |base, space, weights, context| {
+            base.fit(space, weights, context)
+        })?,
+    )
+}
+
+/// Means, their weights, steps taken, and rows since the last look for starved centres.
+type StreamArg<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, f64>, usize, usize);
+type StreamOut<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, usize, usize);
+
+/// Fits mini-batch k-means or, if `resume` says so, takes one step from its stream, if it has one.
+#[pyfunction]
+pub(crate) fn mini_batch_kmeans<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    weights: WeightsArg<'py>,
+    settings: Settings<'py>,
+    batches: (usize, usize, Option<usize>, f64, bool),
+    resume: (bool, Option<StreamArg<'py>>),
+    job: Job<'py>,
+) -> PyResult<(Fit<'py>, StreamOut<'py>)> {
+    let (batch_size, init_size, max_no_improvement, reassignment_ratio, compute_labels) = batches;
+    let stream = match resume.1 {
+        Some((means, totals, n_steps, unchecked)) => Some(Stream {
+            means: means.as_slice()?.to_vec(),
+            totals: totals.as_slice()?.to_vec(),
+            n_steps,
+            unchecked,
+        }),
+        None => None,
+    };
+    let is_partial = resume.0;
+    let (fit, stream) =
+        run_kmeans(py, (space, weights, settings, job), |base, space, weights, context| {
+            let method = MiniBatchKMeans {
+                base,
+                batch_size,
+                init_size,
+                max_no_improvement,
+                reassignment_ratio,
+                compute_labels,
+            };
+            if is_partial {
+                method.partial_fit(space, weights, stream, context)
+            } else {
+                method.fit(space, weights, context)
+            }
+        })?;
+    let Stream { means, totals, n_steps, unchecked } = stream;
+    Ok((fit_of(py, fit)?, (means.into_pyarray(py), totals.into_pyarray(py), n_steps, unchecked)))
+}
+
+/// The node of each split, and each node's centre, inertia and weight.
+type Tree<'py> = (
+    Bound<'py, PyArray1<i32>>,
+    Bound<'py, PyArray2<f64>>,
+    Bound<'py, PyArray1<f64>>,
+    Bound<'py, PyArray1<f64>>,
+);
+
+/// Fits bisecting k-means, splitting the largest cluster or else that of greatest inertia.
+#[pyfunction]
+pub(crate) fn bisecting_kmeans<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    weights: WeightsArg<'py>,
+    settings: Settings<'py>,
+    largest: bool,
+    job: Job<'py>,
+) -> PyResult<(Fit<'py>, Tree<'py>)> {
+    let strategy = if largest { Strategy::Largest } else { Strategy::BiggestInertia };
+    let (fit, tree) =
+        run_kmeans(py, (space, weights, settings, job), |base, space, weights, context| {
+            BisectingKMeans { base, strategy }.fit(space, weights, context)
+        })?;
+    let SplitTree { splits, centres, inertias, weights } = tree;
+    let tree = (
+        labels_of(py, splits),
+        matrix_of(py, centres, fit.width)?,
+        inertias.into_pyarray(py),
+        weights.into_pyarray(py),
+    );
+    Ok((fit_of(py, fit)?, tree))
+}
+
+/// The leaf of a fitted tree that each row reaches.
+#[pyfunction]
+pub(crate) fn descend<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    splits: PyReadonlyArray1<'py, i32>,
+    centres: MatrixArg<'py>,
+    job: Job<'py>,
+) -> PyResult<Bound<'py, PyArray1<i32>>> {
+    let (space, splits, centres) =
+        (space.view()?, bytemuck::cast_slice(splits.as_slice()?), centres.view()?);
+    let labels = job.run(py, |context| {
+        partitioning::descend(&space.check(context)?, splits, &centres.check(context)?, context)
     })?;
-    Ok((matrix_of(py, fit.centres, fit.width)?, labels_of(py, fit.labels), fit.inertia, fit.n_iter))
+    Ok(labels_of(py, labels))
+}
+
+/// The distance from each row to each centre.
+#[pyfunction]
+pub(crate) fn centre_distances<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    centres: MatrixArg<'py>,
+    job: Job<'py>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (space, centres) = (space.view()?, centres.view()?);
+    let distances = job.run(py, |context| {
+        partitioning::centre_distances(&space.check(context)?, &centres.check(context)?, context)
+    })?;
+    matrix_of(py, distances, centres.len)
 }
 
 /// The nearest centre of each row.

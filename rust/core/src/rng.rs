@@ -14,6 +14,11 @@ impl Rng {
         Self(Xoshiro256PlusPlus::seed_from_u64(mixed ^ task))
     }
 
+    /// A seed for a whole job of its own.
+    pub(crate) fn seed(&mut self) -> u64 {
+        self.0.next_u64()
+    }
+
     /// Uniform on [0, 1).
     pub(crate) fn uniform(&mut self) -> f64 {
         (self.0.next_u64() >> 11) as f64 / (1u64 << 53) as f64

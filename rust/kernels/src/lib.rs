@@ -14,15 +14,18 @@ mod norm;
 mod power;
 mod rows;
 mod sketch;
+mod sparse;
 mod split;
 mod strips;
 mod sums;
 mod tiles;
 
 pub use buffer::{as_atomics, zeroed};
+pub use bytemuck::Zeroable;
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
 pub use rows::{Floats, Layout, RowMap, Rows, squared_between};
 pub use sketch::{Centres, Frame, Precision, Sketcher, Workspace};
+pub use sparse::{CentreTable, Csr, Entries, SparseScratch, SparseTile};
 pub use split::{split_rows, tile_box};
 pub use strips::Strips;
 pub use sums::Sums;

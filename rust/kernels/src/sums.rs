@@ -2,7 +2,7 @@
 
 use crate::level::vectorized;
 use crate::rows::unrolled;
-use crate::{Rows, differing, lanes_of};
+use crate::{Csr, Entries, Rows, differing, lanes_of, zeroed};
 
 /// The weighted sum of each cluster's rows, in twice the precision of `f64`.
 ///
@@ -16,13 +16,15 @@ pub struct Sums {
     /// What rounding has dropped from each total.
     dropped: Vec<f64>,
     sizes: Vec<i64>,
+    /// The clusters that rows have joined or left since [`Self::mark_seen`].
+    changed: Vec<bool>,
     /// The greatest total and the greatest weight that each cluster has been seen with.
     peaks: Vec<[f64; 2]>,
 }
 
 /// Knuth's error-free addition.
 #[inline(always)]
-fn add_exactly(rounded: &mut f64, dropped: &mut f64, value: f64) {
+pub(crate) fn add_exactly(rounded: &mut f64, dropped: &mut f64, value: f64) {
     let sum = *rounded + value;
     let taken = sum - *rounded;
     *dropped += (*rounded - (sum - taken)) + (value - taken);
@@ -35,11 +37,11 @@ impl Sums {
 
     /// Empty clusters.
     pub fn new(clusters: usize, width: usize) -> Self {
-        let zeros = vec![0.0; clusters * (width + 1)];
         Self {
             width,
-            rounded: zeros.clone(),
-            dropped: zeros,
+            rounded: zeroed(clusters * (width + 1)),
+            dropped: zeroed(clusters * (width + 1)),
+            changed: vec![false; clusters],
             sizes: vec![0; clusters],
             peaks: Vec::new(),
         }
@@ -48,6 +50,16 @@ impl Sums {
     /// The rows of positive weight in each cluster.
     pub fn sizes(&self) -> &[i64] {
         &self.sizes
+    }
+
+    /// Whether rows have joined or left a cluster since [`Self::mark_seen`].
+    pub fn has_changed(&self, cluster: usize) -> bool {
+        self.changed[cluster]
+    }
+
+    /// Forgets which clusters have changed.
+    pub fn mark_seen(&mut self) {
+        self.changed.fill(false);
     }
 
     /// The total weight of a cluster.
@@ -111,8 +123,47 @@ impl Sums {
                 dropped[column] += weight.mul_add(values[column], -(weight * values[column]));
             }
         }
-        add_exactly(&mut rounded[width], &mut dropped[width], weight);
+        self.count(cluster, width, weight);
+    }
+
+    #[inline(always)]
+    fn count(&mut self, cluster: usize, width: usize, weight: f64) {
+        let at = cluster * (width + 1) + width;
+        add_exactly(&mut self.rounded[at], &mut self.dropped[at], weight);
         self.sizes[cluster] += if weight > 0.0 { 1 } else { -1 };
+        self.changed[cluster] = true;
+    }
+
+    /// [`Self::follow`] for sparse rows.
+    pub fn follow_sparse(
+        &mut self,
+        rows: &Csr<'_>,
+        weights: Option<&[f64]>,
+        first_row: usize,
+        counted: &mut [u32],
+        labels: &[u32],
+    ) {
+        let mut scratch = Vec::new();
+        vectorized!(_ => for (row, (counted, &label)) in (first_row..).zip(counted.iter_mut().zip(labels)) {
+            let (from, weight) = (std::mem::replace(counted, label), weights.map_or(1.0, |weights| weights[row]));
+            if from != label && weight > 0.0 {
+                let entries = rows.load(row, &mut scratch);
+                if from != Self::NOWHERE {
+                    self.add_sparse(from as usize, entries, -weight);
+                }
+                self.add_sparse(label as usize, entries, weight);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn add_sparse(&mut self, cluster: usize, (columns, values): Entries<'_>, weight: f64) {
+        for (&column, &value) in columns.iter().zip(values) {
+            let at = cluster * (self.width + 1) + column as usize;
+            add_exactly(&mut self.rounded[at], &mut self.dropped[at], weight * value);
+            self.dropped[at] += weight.mul_add(value, -(weight * value));
+        }
+        self.count(cluster, self.width, weight);
     }
 
     /// Adds other sums to these. If they have more clusters, the count starts over.
@@ -128,6 +179,7 @@ impl Sums {
         for other in other.sizes.chunks(self.sizes.len()) {
             self.sizes.iter_mut().zip(other).for_each(|(size, other)| *size += other);
         }
+        self.changed.iter_mut().zip(&other.changed).for_each(|(changed, other)| *changed |= other);
     }
 
     /// Whether, since earlier calls, a cluster has shrunk by so many orders of magnitude that even
@@ -135,7 +187,8 @@ impl Sums {
     pub fn have_cancelled(&mut self) -> bool {
         self.peaks.resize(self.sizes.len(), [0.0; 2]);
         let mut cancelled = false;
-        vectorized!(_ => for (totals, peaks) in self.rounded.chunks(self.width + 1).zip(&mut self.peaks) {
+        let clusters = self.rounded.chunks(self.width + 1).zip(&mut self.peaks).zip(&self.changed);
+        vectorized!(_ => for ((totals, peaks), _) in clusters.filter(|(_, changed)| **changed) {
             let greatest = totals[..self.width].iter().map(|total| total.abs().to_bits()).fold(0, u64::max);
             for (peak, now) in peaks.iter_mut().zip([f64::from_bits(greatest), totals[self.width]]) {
                 cancelled |= now < *peak * 1e-12;
@@ -166,5 +219,30 @@ impl Sums {
             let excess = (-estimate).mul_add(weight, total) + (rest - estimate * weight_rest);
             *mean = estimate + excess / weight;
         });
+    }
+}
+
+impl Rows<'_> {
+    /// Gives each row to the running mean of its label, whose weight so far is in `totals`.
+    pub fn pull_means(
+        &self,
+        labels: &[u32],
+        weights: Option<&[f64]>,
+        means: &mut [f64],
+        totals: &mut [f64],
+    ) {
+        let mut scratch = self.scratch();
+        vectorized!(_ => unrolled!(self, rows => for (row, &label) in labels.iter().enumerate() {
+            let (weight, total) = (weights.map_or(1.0, |weights| weights[row]), &mut totals[label as usize]);
+            if weight > 0.0 {
+                let (mean, values) = (&mut means[label as usize * rows.width..][..rows.width], rows.load(row, &mut scratch));
+                if *total == 0.0 {
+                    mean.copy_from_slice(values);
+                }
+                *total += weight;
+                let share = weight / *total;
+                mean.iter_mut().zip(values).for_each(|(mean, value)| *mean += share * (value - *mean));
+            }
+        }));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use coterie_kernels::{Floats, Layout, Rows};
+use coterie_kernels::{Floats, Layout, Rows, Zeroable, zeroed};
 
 use super::{MAX_MAGNITUDE, check_cell, check_shape};
 use crate::context::{ranges, task_rows};
@@ -96,6 +96,55 @@ impl<'a> Matrix<'a> {
             Values::OwnedF64(values) => Values::OwnedF64(values),
         };
         Matrix { values, layout: self.layout, len: self.len, low: self.low, high: self.high }
+    }
+
+    /// A copy of some rows, of which there is at least one. It keeps this matrix's ranges.
+    pub fn take(&self, listed: &[u32], context: &Context) -> Result<Matrix<'static>> {
+        fn copy<T: Copy + Send + Sync + Zeroable>(
+            matrix: &Matrix<'_>,
+            all: &[T],
+            listed: &[u32],
+            context: &Context,
+        ) -> Result<Arc<Vec<T>>> {
+            let (len, width) = (matrix.len, matrix.width());
+            context.reserve(
+                listed.len() * width * size_of::<T>(),
+                "a working copy of the rows",
+                "use fewer rows",
+            )?;
+            let (mut values, size) = (zeroed(listed.len() * width), task_rows(20 + width));
+            context.map(
+                listed.chunks(size).zip(values.chunks_mut(size * width)),
+                |(listed, out)| {
+                    if matrix.layout == Layout::RowMajor && width > 4 {
+                        for (&row, out) in listed.iter().zip(out.chunks_exact_mut(width)) {
+                            out.copy_from_slice(&all[row as usize * width..][..width]);
+                        }
+                        return Ok(());
+                    }
+                    let (row_step, column_step) =
+                        if matrix.layout == Layout::RowMajor { (width, 1) } else { (1, len) };
+                    for column in 0..width {
+                        for (&row, out) in listed.iter().zip(out.chunks_exact_mut(width)) {
+                            out[column] = all[row as usize * row_step + column * column_step];
+                        }
+                    }
+                    Ok(())
+                },
+            )?;
+            Ok(Arc::new(values))
+        }
+        let values = match self.values.floats() {
+            Floats::F32(all) => Values::OwnedF32(copy(self, all, listed, context)?),
+            Floats::F64(all) => Values::OwnedF64(copy(self, all, listed, context)?),
+        };
+        Ok(Matrix {
+            values,
+            layout: Layout::RowMajor,
+            len: listed.len(),
+            low: self.low.clone(),
+            high: self.high.clone(),
+        })
     }
 
     /// Rows.

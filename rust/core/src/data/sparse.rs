@@ -1,6 +1,6 @@
 //! Compressed sparse rows.
 
-use coterie_kernels::Floats;
+use coterie_kernels::{Csr, Floats};
 
 use super::{check_cell, check_shape};
 use crate::context::{ranges, task_rows};
@@ -13,6 +13,7 @@ pub struct SparseRows<'a> {
     columns: &'a [u32],
     values: Floats<'a>,
     width: usize,
+    greatest_magnitude: f64,
 }
 
 impl<'a> SparseRows<'a> {
@@ -24,7 +25,7 @@ impl<'a> SparseRows<'a> {
         width: usize,
         context: &Context,
     ) -> Result<Self> {
-        let matrix = Self { starts, columns, values, width };
+        let matrix = Self { starts, columns, values, width, greatest_magnitude: 0.0 };
         check_shape(starts.len().saturating_sub(1), width)?;
         let stored = match values {
             Floats::F32(values) => values.len(),
@@ -33,13 +34,16 @@ impl<'a> SparseRows<'a> {
         if !starts.is_sorted() || starts[matrix.n_rows()] > stored.min(columns.len()) {
             return Err(Error::Data("the sparse matrix has invalid row pointers".into()));
         }
-        context.map(ranges(matrix.n_rows(), task_rows(2 * matrix.mean_stored())), |mut rows| {
-            rows.try_for_each(|row| matrix.check_row(row))
+        let tasks = ranges(matrix.n_rows(), task_rows(2 * matrix.mean_stored()));
+        let greatest = context.map(tasks, |mut rows| {
+            rows.try_fold(0.0, |greatest, row| Ok(matrix.check_row(row)?.max(greatest)))
         })?;
-        Ok(matrix)
+        Ok(Self { greatest_magnitude: greatest.into_iter().fold(0.0, f64::max), ..matrix })
     }
 
-    fn check_row(&self, row: usize) -> Result<()> {
+    /// Returns the greatest magnitude in the row.
+    fn check_row(&self, row: usize) -> Result<f64> {
+        let mut greatest = 0.0;
         let mut least = 0;
         for (column, value) in self.row(row) {
             if !(least..self.width).contains(&column) {
@@ -48,9 +52,23 @@ impl<'a> SparseRows<'a> {
                 )));
             }
             least = column + 1;
-            check_cell(row, column, value)?;
+            if value.abs() > greatest || value.is_nan() {
+                check_cell(row, column, value)?;
+                greatest = value.abs();
+            }
         }
-        Ok(())
+        Ok(greatest)
+    }
+
+    /// The arrays, for reading.
+    pub fn csr(&self) -> Csr<'a> {
+        let Self { starts, columns, values, width, .. } = *self;
+        Csr { starts, columns, values, width, scales: None }
+    }
+
+    /// The greatest magnitude of a value.
+    pub fn greatest_magnitude(&self) -> f64 {
+        self.greatest_magnitude
     }
 
     /// Rows.

@@ -39,6 +39,14 @@ impl<'a> Weights<'a> {
         Ok(Self { values, greatest })
     }
 
+    /// Weights that were taken from checked ones, with one at least above zero.
+    pub(crate) fn trusted(values: Option<&'a [f64]>) -> Self {
+        Self {
+            values,
+            greatest: values.map_or(1.0, |values| values.iter().fold(0.0, |a, &b| b.max(a))),
+        }
+    }
+
     /// The weights, if any were given.
     pub fn values(&self) -> Option<&'a [f64]> {
         self.values

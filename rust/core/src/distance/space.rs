@@ -7,9 +7,10 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use coterie_kernels::mixed::MixedTiles;
-use coterie_kernels::{Lanes, Rows, TILE, Tiles};
+use coterie_kernels::{Csr, Lanes, Norm, Rows, SparseTile, TILE, Tiles};
 
-use super::{Metric, MetricFunction, Precomputed, Table, Vectors};
+use super::form::Form;
+use super::{Metric, MetricFunction, Precomputed, SparseVectors, Table, Vectors};
 use crate::context::task_rows;
 use crate::data::{Matrix, SparseRows};
 use crate::{Context, Error, Result};
@@ -22,6 +23,8 @@ pub enum Space<'a> {
     Vectors(Vectors<'a>),
     /// Mixed columns under Gower's distance, simple matching or Jaccard's.
     Table(Table),
+    /// Sparse coordinates under the Euclidean or the cosine metric.
+    Sparse(SparseVectors<'a>),
     /// Given distances.
     Precomputed(Precomputed<'a>),
     /// Rows under the caller's function.
@@ -34,6 +37,7 @@ pub struct Block {
     rows: Vec<u32>,
     coordinates: Tiles<f64>,
     mixed: Option<Box<MixedTiles>>,
+    sparse: Vec<SparseTile>,
 }
 
 impl Block {
@@ -75,7 +79,7 @@ impl Block {
 
     /// Rows without coordinates.
     pub(crate) fn listing(rows: Vec<u32>) -> Self {
-        Self { rows, coordinates: Tiles::new(0, 0), mixed: None }
+        Self { rows, coordinates: Tiles::new(0, 0), mixed: None, sparse: Vec::new() }
     }
 
     pub(crate) fn coordinates(&self) -> &Tiles<f64> {
@@ -102,9 +106,13 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// A graph of distances. A pair that is not stored is infinitely far apart.
-    pub fn graph(graph: SparseRows<'a>, context: &Context) -> Result<Self> {
-        Self::precomputed(Precomputed::Sparse(graph), context)
+    /// Binds sparse rows to a metric. If it is `Precomputed` they are a graph of distances, in
+    /// which a pair that is not stored is infinitely far apart.
+    pub fn sparse(rows: SparseRows<'a>, metric: &Metric, context: &Context) -> Result<Self> {
+        match metric {
+            Metric::Precomputed => Self::precomputed(Precomputed::Sparse(rows), context),
+            _ => SparseVectors::new(rows, metric, context).map(Self::Sparse),
+        }
     }
 
     fn precomputed(distances: Precomputed<'a>, context: &Context) -> Result<Self> {
@@ -116,6 +124,7 @@ impl<'a> Space<'a> {
     pub fn into_owned(self) -> Option<Space<'static>> {
         match self {
             Self::Vectors(vectors) => Some(Space::Vectors(vectors.into_owned())),
+            Self::Sparse(vectors) => Some(Space::Sparse(vectors.into_owned())),
             Self::Function(matrix, function) => {
                 Some(Space::Function(matrix.into_owned(), function))
             }
@@ -129,6 +138,7 @@ impl<'a> Space<'a> {
         match self {
             Self::Vectors(vectors) => vectors.matrix().n_rows(),
             Self::Table(table) => table.n_rows(),
+            Self::Sparse(vectors) => vectors.n_rows(),
             Self::Precomputed(distances) => distances.shape().0,
             Self::Function(matrix, _) => matrix.n_rows(),
         }
@@ -147,6 +157,7 @@ impl<'a> Space<'a> {
         match self {
             Self::Vectors(vectors) => 1 + vectors.matrix().width() / 8,
             Self::Table(table) => table.cycles(),
+            Self::Sparse(vectors) => 2 + vectors.mean_stored() / 4,
             Self::Precomputed(_) => 2,
             Self::Function(..) => 1000,
         }
@@ -157,6 +168,7 @@ impl<'a> Space<'a> {
     pub fn obeys_triangle_inequality(&self) -> bool {
         match self {
             Self::Vectors(vectors) => vectors.obeys_triangle_inequality(),
+            Self::Sparse(vectors) => vectors.form().0 == Form::Root,
             Self::Table(table) => table.obeys_triangle_inequality(),
             _ => false,
         }
@@ -166,6 +178,7 @@ impl<'a> Space<'a> {
     pub fn check_for_fitting(&self) -> Result<()> {
         match self {
             Self::Vectors(vectors) => vectors.check_scale(vectors),
+            Self::Sparse(vectors) => vectors.check_scale(vectors),
             Self::Precomputed(distances) => distances.check_square(),
             Self::Table(_) | Self::Function(..) => Ok(()),
         }
@@ -180,6 +193,7 @@ impl<'a> Space<'a> {
         match (self, queries) {
             (Self::Vectors(a), Space::Vectors(b)) if a.has_metric_of(b) => a.check_scale(b),
             (Self::Table(a), Space::Table(b)) if a.columns() == b.columns() => Ok(()),
+            (Self::Sparse(a), Space::Sparse(b)) if a.form() == b.form() => a.check_scale(b),
             (Self::Precomputed(_), Space::Precomputed(_)) => Ok(()),
             (Self::Function(..), Space::Function(..)) => Ok(()),
             _ => Err(Error::parameter("metric", "differs between the two sets of rows")),
@@ -190,6 +204,9 @@ impl<'a> Space<'a> {
         if let Self::Table(table) = self {
             return table.columns().len();
         }
+        if let Self::Sparse(vectors) = self {
+            return vectors.width();
+        }
         self.values().map_or(self.n_targets(), |rows| rows.width)
     }
 
@@ -197,7 +214,7 @@ impl<'a> Space<'a> {
         match self {
             Self::Vectors(vectors) => Some(vectors.matrix().rows()),
             Self::Function(matrix, _) => Some(matrix.rows()),
-            Self::Table(_) | Self::Precomputed(_) => None,
+            Self::Sparse(_) | Self::Table(_) | Self::Precomputed(_) => None,
         }
     }
 
@@ -207,24 +224,36 @@ impl<'a> Space<'a> {
         if let Self::Table(table) = self {
             return Some(table.compare_rows(a, b));
         }
+        if let Self::Sparse(vectors) = self {
+            return Some(Csr { scales: None, ..vectors.csr() }.compare(a, b));
+        }
         self.values().map(|rows| rows.compare(a, b))
+    }
+
+    #[inline]
+    fn form(&self) -> Option<(Form, &Norm)> {
+        match self {
+            Self::Vectors(vectors) => Some(vectors.form()),
+            Self::Sparse(vectors) => Some(vectors.form()),
+            _ => None,
+        }
     }
 
     /// The reduced form of a distance.
     pub fn reduce(&self, distance: f64) -> f64 {
-        if let Self::Vectors(vectors) = self { vectors.reduce(distance) } else { distance }
+        self.form().map_or(distance, |(form, norm)| form.reduce(norm, distance))
     }
 
     /// The distance whose reduced form this is.
     #[inline]
     pub fn expand(&self, reduced: f64) -> f64 {
-        if let Self::Vectors(vectors) = self { vectors.expand(reduced) } else { reduced }
+        self.form().map_or(reduced, |(form, norm)| form.expand(norm, reduced))
     }
 
     /// Turns reduced distances into distances.
     pub fn expand_all(&self, reduced: &mut [Lanes<f64>]) {
-        if let Self::Vectors(vectors) = self {
-            vectors.expand_all(reduced);
+        if let Some((form, norm)) = self.form() {
+            form.expand_all(norm, reduced);
         }
     }
 
@@ -233,6 +262,9 @@ impl<'a> Space<'a> {
         if let Self::Table(table) = self {
             let mixed = Some(Box::new(table.gather(&rows, context)?));
             return Ok(Block { mixed, ..Block::listing(rows) });
+        }
+        if let Self::Sparse(vectors) = self {
+            return Ok(Block { sparse: vectors.tiles(&rows, context)?, ..Block::listing(rows) });
         }
         let Self::Vectors(vectors) = self else { return Ok(Block::listing(rows)) };
         let source = vectors.rows();
@@ -263,6 +295,17 @@ impl<'a> Space<'a> {
                 let mut scratch = rows.scratch();
                 for (row, out) in outputs {
                     vectors.norm().measure(rows.load(row, &mut scratch), tiles, out);
+                }
+            }
+            (Self::Sparse(vectors), Space::Sparse(queries)) => {
+                let (source, rows, mut scratch) = (vectors.csr(), queries.csr(), Vec::new());
+                for (row, out) in outputs {
+                    let query = rows.load(row, &mut scratch);
+                    for ((tile, targets), out) in
+                        block.sparse[tiles.clone()].iter().zip(targets.chunks(TILE)).zip(out)
+                    {
+                        tile.measure(query, (&source, targets), out);
+                    }
                 }
             }
             (Self::Precomputed(_), Space::Precomputed(distances)) => {

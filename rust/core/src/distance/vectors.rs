@@ -3,11 +3,12 @@
 //! Cosine and correlation are Euclidean between unit vectors, and distance over a sphere rises
 //! with the chord, so all of them share the kernels and the indexes of Euclidean distance.
 
-use std::f64::consts::{FRAC_PI_2, PI};
+use std::f64::consts::FRAC_PI_2;
 use std::sync::Arc;
 
-use coterie_kernels::{Frame, Lanes, Norm, RowMap, Rows, zeroed};
+use coterie_kernels::{Frame, Norm, RowMap, Rows, zeroed};
 
+use super::form::{Form, check_span};
 use super::{EARTH_RADIUS, Metric};
 use crate::context::{chunks, task_rows};
 use crate::data::{MAX_MAGNITUDE, Matrix};
@@ -16,16 +17,6 @@ use crate::{Context, Error, Result};
 
 /// Rows sampled to find a typical one.
 const SAMPLED_ROWS: usize = 31;
-
-/// How the metric follows from the norm's reduced distance.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Form {
-    Root,
-    Squared,
-    Cosine,
-    Correlation,
-    Arc { radius: f64 },
-}
 
 /// Rows as coordinates under a norm.
 #[derive(Clone, Debug)]
@@ -69,7 +60,7 @@ impl<'a> Vectors<'a> {
             Form::Root | Form::Squared => (matrix, None),
             Form::Arc { radius } => (on_unit_sphere(&matrix, radius != 1.0, context)?, None),
             Form::Cosine | Form::Correlation => {
-                let maps = unit_maps(&matrix, form == Form::Correlation, context)?;
+                let maps = unit_maps(&matrix, form, context)?;
                 (matrix, Some(Arc::new(maps)))
             }
         };
@@ -128,13 +119,7 @@ impl<'a> Vectors<'a> {
             (ours.1.max(theirs.1) - ours.0.min(theirs.0)) * self.norm.stretch(column)
         };
         let widest = (0..self.matrix.width()).map(extent).fold(0.0, f64::max);
-        if widest > 0.0 && !(1e-200..1e280).contains(&self.norm.reduce(widest)) {
-            return Err(Error::Data(format!(
-                "the widest column spans {widest:.2e}, which is out of the range where this metric \
-                 can be computed; rescale the data or, for Minkowski, lower p"
-            )));
-        }
-        Ok(())
+        check_span(widest, &self.norm)
     }
 
     /// A frame centred on a typical row that holds all rows, and also the row-major `others`.
@@ -158,51 +143,33 @@ impl<'a> Vectors<'a> {
         Frame::new(origin, reach)
     }
 
-    pub(super) fn reduce(&self, distance: f64) -> f64 {
-        match self.form {
-            Form::Root => self.norm.reduce(distance),
-            Form::Squared => distance,
-            // Rounding must not put opposite rows beyond the greatest distance there is.
-            Form::Cosine | Form::Correlation if distance >= 2.0 => f64::INFINITY,
-            Form::Arc { radius } if distance >= PI * radius => f64::INFINITY,
-            Form::Cosine | Form::Correlation => 2.0 * distance,
-            Form::Arc { radius } => (2.0 * (distance / radius / 2.0).sin()).powi(2),
-        }
+    /// A copy of some rows, of which there is at least one.
+    pub(super) fn take(&self, listed: &[u32], context: &Context) -> Result<Vectors<'static>> {
+        let unit_maps = self
+            .unit_maps
+            .as_ref()
+            .map(|all| Arc::new(listed.iter().map(|&row| all[row as usize]).collect()));
+        Ok(Vectors {
+            matrix: self.matrix.take(listed, context)?,
+            unit_maps,
+            norm: self.norm.clone(),
+            form: self.form,
+        })
     }
 
-    #[inline]
-    pub(super) fn expand(&self, reduced: f64) -> f64 {
-        match self.form {
-            Form::Root => self.norm.root(reduced),
-            Form::Squared => reduced,
-            Form::Cosine | Form::Correlation => (reduced / 2.0).min(2.0),
-            Form::Arc { radius } => 2.0 * radius * (reduced.sqrt() / 2.0).min(1.0).asin(),
-        }
-    }
-
-    pub(super) fn expand_all(&self, reduced: &mut [Lanes<f64>]) {
-        match self.form {
-            Form::Root => self.norm.roots(reduced),
-            _ => {
-                reduced.as_flattened_mut().iter_mut().for_each(|value| *value = self.expand(*value))
-            }
-        }
+    pub(super) fn form(&self) -> (Form, &Norm) {
+        (self.form, &self.norm)
     }
 }
 
-fn unit_maps(matrix: &Matrix<'_>, centred: bool, context: &Context) -> Result<Vec<RowMap>> {
+fn unit_maps(matrix: &Matrix<'_>, form: Form, context: &Context) -> Result<Vec<RowMap>> {
     let rows = matrix.rows();
     context.reserve(rows.len * size_of::<RowMap>(), "normalising the rows", "use fewer rows")?;
     let mut maps = vec![RowMap::default(); rows.len];
     context.map(chunks(&mut maps, task_rows(20 + rows.width)), |(first_row, maps)| {
-        rows.unit_maps(first_row, centred, maps);
+        rows.unit_maps(first_row, form == Form::Correlation, maps);
         let Some(at) = maps.iter().position(|map| !map.scale.is_finite()) else { return Ok(()) };
-        let (defect, metric) =
-            if centred { ("constant", "correlation") } else { ("all zero", "cosine") };
-        Err(Error::Data(format!(
-            "row {} is {defect}, so it has no direction under the {metric} metric; drop that row",
-            first_row + at
-        )))
+        Err(form.no_direction(first_row + at))
     })?;
     Ok(maps)
 }

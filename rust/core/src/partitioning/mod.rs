@@ -2,4 +2,7 @@
 
 mod kmeans;
 
-pub use kmeans::{KMeans, KMeansFit, Start, nearest_centres, nearest_cost};
+pub use kmeans::{
+    BisectingKMeans, KMeans, KMeansFit, MiniBatchKMeans, SplitTree, Start, Strategy, Stream,
+    centre_distances, descend, nearest_centres, nearest_cost,
+};

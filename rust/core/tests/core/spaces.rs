@@ -120,7 +120,7 @@ pub(crate) fn each_precomputed(pairs: &[Vec<f64>], radius: f64, mut test: impl F
         starts.push(stored.0.len());
     }
     let graph = SparseRows::new(&starts, &stored.0, Floats::F64(&stored.1), width, &context);
-    test(&Space::graph(graph.unwrap(), &context).unwrap());
+    test(&Space::sparse(graph.unwrap(), &Metric::Precomputed, &context).unwrap());
 }
 
 proptest! {

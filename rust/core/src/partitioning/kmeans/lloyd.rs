@@ -2,10 +2,10 @@
 
 use coterie_kernels::{Rows, Sums};
 
-use super::{KMeansFit, inertia, repair};
+use super::{KMeansFit, inertia, normalise, repair, round_like};
 use crate::context::{chunks, task_rows};
 use crate::data::Weights;
-use crate::distance::Vectors;
+use crate::distance::Points;
 use crate::neighbors::{Assigner, Assignment, unassigned};
 use crate::{Context, Result};
 
@@ -15,8 +15,11 @@ const MOST_EXTRA_ROUNDS: usize = 16;
 /// The most parts that the sums are updated in; each needs sums of its own.
 const MOST_PARTS: usize = 64;
 
+/// Values of centres that one task moves.
+const SHIFT_VALUES: usize = 1 << 15;
+
 pub(super) struct Lloyd<'a> {
-    vectors: &'a Vectors<'a>,
+    points: Points<'a>,
     assigner: &'a Assigner<'a>,
     weights: Weights<'a>,
     context: &'a Context<'a>,
@@ -29,16 +32,16 @@ pub(super) struct Lloyd<'a> {
 
 impl<'a> Lloyd<'a> {
     pub(super) fn new(
-        vectors: &'a Vectors<'a>,
         assigner: &'a Assigner<'a>,
         weights: Weights<'a>,
         (centres, assignment): (Vec<f64>, Assignment),
         context: &'a Context<'a>,
     ) -> Self {
-        let Rows { len, width, .. } = *assigner.rows();
+        let points = assigner.points();
+        let (len, width) = points.shape();
         let counted = unassigned(len);
         let sums = Sums::new(centres.len() / width, width);
-        Self { vectors, assigner, weights, context, centres, assignment, counted, sums }
+        Self { points, assigner, weights, context, centres, assignment, counted, sums }
     }
 
     pub(super) fn run(mut self, max_iter: usize, tol: f64) -> Result<KMeansFit> {
@@ -52,7 +55,7 @@ impl<'a> Lloyd<'a> {
             }
             let shift = self.move_centres()?;
             // The variance takes a pass over the rows, and many runs settle without it.
-            if variance.is_none() && shift > 0.0 && shift <= tol * self.greatest_variance() {
+            if variance.is_none() && shift > 0.0 && shift <= tol * self.points.greatest_variance() {
                 variance = Some(self.mean_variance()?);
             }
             // Clusters stay empty only when each of the others holds one distinct row.
@@ -64,20 +67,17 @@ impl<'a> Lloyd<'a> {
         self.finish(settled)?;
         let labels = self.assignment.labels;
         let cost = self.assigner.cost(&self.centres, &labels, &self.weights, self.context)?;
-        let (width, inertia) = (self.assigner.rows().width, inertia(self.vectors, cost));
+        let (width, inertia) = (self.points.shape().1, inertia(self.points, cost));
         Ok(KMeansFit { centres: self.centres, width, labels, inertia, n_iter })
     }
 
     /// Makes the labels those of the centres as they are returned, with no cluster empty.
     fn finish(&mut self, settled: bool) -> Result<()> {
-        let single = self.vectors.matrix().is_single_precision();
-        if settled && !single {
+        if settled && !self.points.is_single_precision() {
             return Ok(());
         }
         for extra_round in 0..=MOST_EXTRA_ROUNDS {
-            if single {
-                self.centres.iter_mut().for_each(|value| *value = f64::from(*value as f32));
-            }
+            round_like(self.points, &mut self.centres);
             if !self.has_empty() {
                 self.assign()?;
             }
@@ -87,7 +87,7 @@ impl<'a> Lloyd<'a> {
             self.move_centres()?;
         }
         if self.has_empty() {
-            let centres = self.centres.chunks(self.assigner.rows().width).zip(self.sums.sizes());
+            let centres = self.centres.chunks(self.points.shape().1).zip(self.sums.sizes());
             self.centres = centres
                 .filter(|(_, size)| **size > 0)
                 .flat_map(|(centre, _)| centre)
@@ -112,7 +112,7 @@ impl<'a> Lloyd<'a> {
     fn update_sums(&mut self, moved: usize) -> Result<()> {
         self.follow_moves(moved)?;
         if self.sums.have_cancelled() {
-            self.sums = Sums::new(self.sums.sizes().len(), self.assigner.rows().width);
+            self.sums = Sums::new(self.sums.sizes().len(), self.points.shape().1);
             self.counted.fill(Sums::NOWHERE);
             return self.update_sums(self.counted.len());
         }
@@ -120,84 +120,85 @@ impl<'a> Lloyd<'a> {
     }
 
     fn follow_moves(&mut self, moved: usize) -> Result<()> {
-        let (rows, n_clusters) = (self.assigner.rows(), self.sums.sizes().len());
+        let (points, n_clusters) = (self.points, self.sums.sizes().len());
+        let ((len, width), cycles) = (points.shape(), points.cycles().max(1));
         // A part must move enough rows to pay for its own sums.
-        let least_moved = task_rows(40 + rows.width).max(8 * n_clusters);
-        let parts =
-            ((moved + rows.len / (256 + 4 * rows.width)) / least_moved).clamp(1, MOST_PARTS);
+        let least_moved = task_rows(40 + cycles).max(8 * n_clusters * width / cycles);
+        let parts = ((moved + len / (256 + 4 * cycles)) / least_moved).clamp(1, MOST_PARTS);
         let (labels, weights, context) =
             (&self.assignment.labels, self.weights.values(), self.context);
         let follow = |sums: &mut Sums, start: usize, counted: &mut [u32]| {
-            for (offset, counted) in chunks(counted, 64 * task_rows(rows.width)) {
+            for (offset, counted) in chunks(counted, 64 * task_rows(cycles)) {
                 if offset > 0 {
                     context.check()?;
                 }
-                let first_row = start + offset;
-                sums.follow(
-                    rows,
-                    weights,
-                    first_row,
-                    counted,
-                    &labels[first_row..][..counted.len()],
-                );
+                let (first_row, labels) =
+                    (start + offset, &labels[start + offset..][..counted.len()]);
+                match points {
+                    Points::Dense(dense) => {
+                        sums.follow(&dense.rows(), weights, first_row, counted, labels)
+                    }
+                    Points::Sparse(sparse) => {
+                        sums.follow_sparse(&sparse.csr(), weights, first_row, counted, labels)
+                    }
+                }
             }
             Ok(())
         };
         if parts == 1 {
             return follow(&mut self.sums, 0, &mut self.counted);
         }
-        let changes = context.map(
-            chunks(&mut self.counted, rows.len.div_ceil(parts)),
-            |(start, counted)| {
-                let mut change = Sums::new(n_clusters, rows.width);
+        let changes =
+            context.map(chunks(&mut self.counted, len.div_ceil(parts)), |(start, counted)| {
+                let mut change = Sums::new(n_clusters, width);
                 follow(&mut change, start, counted).map(|()| change)
-            },
-        )?;
+            })?;
         changes.iter().for_each(|change| self.sums.merge(change));
         Ok(())
     }
 
     /// Refills empty clusters, moves each centre to its mean, and returns the squared shift.
     fn move_centres(&mut self) -> Result<f64> {
-        let rows = self.assigner.rows();
         if self.has_empty() {
             let clusters = (self.centres.as_slice(), self.sums.sizes());
-            let moved =
-                repair::refill(rows, &self.weights, clusters, &mut self.assignment, self.context)?;
+            let moved = repair::refill(
+                self.assigner,
+                &self.weights,
+                clusters,
+                &mut self.assignment,
+                self.context,
+            )?;
             self.update_sums(moved)?;
         }
-        let (mut mean, mut shift) = (vec![0.0; rows.width], 0.0);
-        for (cluster, centre) in self.centres.chunks_mut(rows.width).enumerate() {
-            if self.sums.sizes()[cluster] == 0 {
-                continue;
-            }
-            self.sums.mean(cluster, &mut mean);
-            if self.vectors.is_cosine() {
-                let length = mean.iter().map(|value| value * value).sum::<f64>().sqrt();
-                // Rows that cancel out are equally far from every direction.
-                if length < 1e-140 {
-                    continue;
+        let (sums, width, is_cosine) = (&self.sums, self.points.shape().1, self.points.is_cosine());
+        let tasks = chunks(&mut self.centres, width * (SHIFT_VALUES / width).max(1));
+        let shifts = self.context.map_with(
+            tasks,
+            || vec![0.0; width],
+            |mean, (start, centres)| {
+                let mut shift = 0.0;
+                for (cluster, centre) in (start / width..).zip(centres.chunks_mut(width)) {
+                    if sums.sizes()[cluster] > 0 && sums.has_changed(cluster) {
+                        sums.mean(cluster, mean);
+                        // Rows that cancel out are equally far from every direction.
+                        if !is_cosine || normalise(mean) {
+                            let mut squared = [0.0];
+                            Rows::of(centre, width).squared_to_point(&[0], mean, &mut squared);
+                            shift += squared[0];
+                            centre.copy_from_slice(mean);
+                        }
+                    }
                 }
-                mean.iter_mut().for_each(|value| *value /= length);
-            }
-            let mut squared = [0.0];
-            Rows::of(centre, rows.width).squared_to_point(&[0], &mean, &mut squared);
-            shift += squared[0];
-            centre.copy_from_slice(&mean);
-        }
-        Ok(shift)
-    }
-
-    /// The most that [`Self::mean_variance`] can be, given the ranges of the columns.
-    fn greatest_variance(&self) -> f64 {
-        let width = self.assigner.rows().width;
-        let ranges = (0..width).map(|column| self.vectors.range(column));
-        ranges.map(|(low, high)| (high - low).powi(2) / 4.0).sum::<f64>() / width as f64
+                Ok(shift)
+            },
+        )?;
+        self.sums.mark_seen();
+        Ok(shifts.iter().sum())
     }
 
     /// The weighted variance of the columns, averaged.
     fn mean_variance(&self) -> Result<f64> {
-        let Rows { len, width, .. } = *self.assigner.rows();
+        let (len, width) = self.points.shape();
         let whole = self.sums.total();
         let mut mean = vec![0.0; width];
         whole.mean(0, &mut mean);

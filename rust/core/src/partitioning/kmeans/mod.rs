@@ -4,22 +4,27 @@
 //! [`Assigner`] and from updating sums only for rows that move. A round takes O(n k d) at most,
 //! and memory is linear in the data.
 
+mod bisecting;
+mod fitted;
 mod lloyd;
+mod mini_batch;
 mod repair;
+mod running;
 mod seeding;
 #[cfg(test)]
 mod seeding_tests;
 
-use coterie_kernels::Rows;
-
 use crate::context::ranges;
 use crate::data::{Matrix, Weights};
-use crate::distance::{Metric, Space, Vectors};
+use crate::distance::{Metric, Points, Space};
 use crate::error::require;
 use crate::neighbors::{Assigner, Assignment};
 use crate::rng::Rng;
 use crate::{Context, Error, Result};
+pub use bisecting::{BisectingKMeans, SplitTree, Strategy, descend};
+pub use fitted::{centre_distances, nearest_centres, nearest_cost};
 use lloyd::Lloyd;
+pub use mini_batch::{MiniBatchKMeans, Stream};
 
 /// Up to this many values, whole restarts are shared among the threads, not the rows of each.
 const SMALL_DATA: usize = 1 << 17;
@@ -75,57 +80,94 @@ impl KMeans<'_> {
         Self { n_clusters, start: Start::PlusPlus, n_init: 1, max_iter: 300, tol: 1e-4, seed: 0 }
     }
 
-    /// Clusters rows under the Euclidean or the cosine metric.
+    /// Clusters dense or sparse rows under the Euclidean or the cosine metric.
     pub fn fit(
         &self,
         space: &Space<'_>,
         weights: Option<&[f64]>,
         context: &Context,
     ) -> Result<KMeansFit> {
-        let vectors = vectors_of(space)?;
-        let Rows { len, width, .. } = vectors.rows();
-        self.check(len)?;
-        vectors.check_scale(vectors)?;
-        let weights = Weights::new(weights, len)?;
-        let given = self.given_centres(vectors, context)?;
-        let n_init = if given.is_some() { 1 } else { self.n_init };
-        let bytes = 32 * len + 48 * self.n_clusters * width;
-        context.reserve(bytes, "k-means", "use fewer rows or clusters")?;
-
-        let passes = self.max_iter.saturating_add(1);
-        let outside = given.as_deref().unwrap_or_default();
-        let assigner = Assigner::new(vectors, (self.n_clusters, outside), passes, context)?;
+        let (points, weights) = self.prepare(space, weights, context)?;
         let seeding_steps = if matches!(self.start, Start::PlusPlus) { self.n_clusters } else { 0 };
-        context
-            .begin("k-means", n_init.saturating_mul(self.max_iter.saturating_add(seeding_steps)));
+        context.begin(
+            "k-means",
+            self.restarts().saturating_mul(self.max_iter.saturating_add(seeding_steps)),
+        );
+        self.fit_points(points, weights, context)
+    }
+
+    /// Checks the parameters and the data against each other.
+    fn prepare<'s>(
+        &self,
+        space: &'s Space<'_>,
+        weights: Option<&'s [f64]>,
+        context: &Context,
+    ) -> Result<(Points<'s>, Weights<'s>)> {
+        let points = Points::of(space)?;
+        let (len, width) = points.shape();
+        self.check(len)?;
+        space.check_for_fitting()?;
+        let bytes = (48 * self.n_clusters).saturating_mul(width).saturating_add(32 * len);
+        context.reserve(bytes, "k-means", "use fewer rows, columns or clusters")?;
+        Ok((points, Weights::new(weights, len)?))
+    }
+
+    fn restarts(&self) -> usize {
+        if matches!(self.start, Start::Given(_)) { 1 } else { self.n_init }
+    }
+
+    fn fit_points(
+        &self,
+        points: Points<'_>,
+        weights: Weights<'_>,
+        context: &Context,
+    ) -> Result<KMeansFit> {
+        let (len, width) = points.shape();
+        let given = self.given_centres(points, context)?;
+        let outside = given.as_deref().unwrap_or_default();
+        let assigner = Assigner::new(
+            points,
+            (self.n_clusters, outside),
+            self.max_iter.saturating_add(1),
+            context,
+        )?;
         let run = |restart: usize| {
-            let rng = &mut Rng::new(self.seed, restart as u64);
-            let mut assignment = Assignment::new(len);
-            let centres = match (&given, &self.start) {
-                (Some(centres), _) => centres.clone(),
-                (_, Start::Random) => {
-                    seeding::random(assigner.rows(), &weights, self.n_clusters, rng)
-                }
-                _ => {
-                    let sketch = assigner.sketch(&mut assignment, context)?;
-                    seeding::plus_plus(
-                        (assigner.rows(), sketch),
-                        &weights,
-                        self.n_clusters,
-                        rng,
-                        context,
-                    )?
-                }
-            };
-            Lloyd::new(vectors, &assigner, weights, (centres, assignment), context)
+            let (rng, mut assignment) =
+                (&mut Rng::new(self.seed, restart as u64), Assignment::new(len));
+            let centres =
+                self.first_centres((&assigner, &mut assignment), &given, &weights, rng, context)?;
+            Lloyd::new(&assigner, weights, (centres, assignment), context)
                 .run(self.max_iter, self.tol)
         };
+        let is_small = len * points.cycles() + self.n_clusters * width <= SMALL_DATA;
         let mut best: Option<KMeansFit> = None;
-        for restarts in ranges(n_init, if len * width <= SMALL_DATA { 64 } else { 1 }) {
+        for restarts in ranges(self.restarts(), if is_small { 64 } else { 1 }) {
             let fits = best.into_iter().chain(context.map(restarts, run)?);
             best = fits.min_by(|a, b| a.inertia.total_cmp(&b.inertia));
         }
         best.ok_or_else(|| Error::parameter("n_init", "must be at least 1"))
+    }
+
+    fn first_centres(
+        &self,
+        (assigner, run): (&Assigner<'_>, &mut Assignment),
+        given: &Option<Vec<f64>>,
+        weights: &Weights<'_>,
+        rng: &mut Rng,
+        context: &Context,
+    ) -> Result<Vec<f64>> {
+        let points = assigner.points();
+        match (given, &self.start) {
+            (Some(centres), _) => Ok(centres.clone()),
+            (_, Start::Random) => Ok(seeding::random(points, weights, self.n_clusters, rng)),
+            _ => seeding::plus_plus(
+                (points, assigner.sketch(run, context)?),
+                weights,
+                self.n_clusters,
+                rng,
+                context,
+            ),
+        }
     }
 
     fn check(&self, n_rows: usize) -> Result<()> {
@@ -136,6 +178,7 @@ impl KMeans<'_> {
             "n_clusters",
             "is {n_clusters}, more than the rows (n_samples={n_rows}); ask for {n_rows} or fewer"
         );
+        require!(self.n_init > 0, "n_init", "must be at least 1");
         require!(max_iter > 0, "max_iter", "must be at least 1");
         require!(
             tol >= 0.0 && tol.is_finite(),
@@ -145,69 +188,50 @@ impl KMeans<'_> {
         Ok(())
     }
 
-    fn given_centres(&self, vectors: &Vectors<'_>, context: &Context) -> Result<Option<Vec<f64>>> {
+    fn given_centres(&self, points: Points<'_>, context: &Context) -> Result<Option<Vec<f64>>> {
         let Start::Given(centres) = &self.start else { return Ok(None) };
         let (found, wanted) =
-            ((centres.n_rows(), centres.width()), (self.n_clusters, vectors.rows().width));
+            ((centres.n_rows(), centres.width()), (self.n_clusters, points.shape().1));
         require!(
             found == wanted,
             "init",
             "has shape {found:?}, but (n_clusters, columns) is {wanted:?}"
         );
-        let metric = if vectors.is_cosine() { Metric::Cosine } else { Metric::Euclidean };
-        let centres =
-            Space::new(centres.clone(), &metric, context).map_err(|error| error.within("init"))?;
-        let rows = vectors_of(&centres)?.rows();
-        Ok(Some((0..rows.len).flat_map(|row| rows.row(row)).collect()))
+        let centres = space_like(points, centres, context).map_err(|error| error.within("init"))?;
+        let (centres, mut values) =
+            (Points::of(&centres)?, Vec::with_capacity(wanted.0 * wanted.1));
+        (0..self.n_clusters).for_each(|row| centres.push_row(row, &mut values));
+        Ok(Some(values))
     }
 }
 
-fn vectors_of<'s, 'a>(space: &'s Space<'a>) -> Result<&'s Vectors<'a>> {
-    match space {
-        Space::Vectors(vectors) if vectors.is_euclidean() || vectors.is_cosine() => Ok(vectors),
-        _ => Err(Error::parameter("metric", "must be euclidean or cosine for k-means")),
-    }
+/// Centres under the metric of the rows.
+fn space_like<'a>(
+    points: Points<'_>,
+    centres: &Matrix<'a>,
+    context: &Context,
+) -> Result<Space<'a>> {
+    let metric = if points.is_cosine() { Metric::Cosine } else { Metric::Euclidean };
+    Space::new(centres.clone(), &metric, context)
 }
 
 /// Turns a sum of squared distances into inertia: between unit vectors, 1 - cos is half of it.
-fn inertia(vectors: &Vectors<'_>, squared: f64) -> f64 {
-    if vectors.is_cosine() { squared / 2.0 } else { squared }
+fn inertia(points: Points<'_>, squared: f64) -> f64 {
+    if points.is_cosine() { squared / 2.0 } else { squared }
 }
 
-/// Assigns rows to fitted centres, and hands the outcome to `finish`.
-fn assign_once<T>(
-    space: &Space<'_>,
-    centres: &Matrix<'_>,
-    context: &Context,
-    finish: impl FnOnce(&Assigner<'_>, &[f64], Vec<u32>) -> Result<T>,
-) -> Result<T> {
-    let vectors = vectors_of(space)?;
-    let Rows { len, width, .. } = vectors.rows();
-    require!(centres.width() == width, "centres", "have {} columns, not {width}", centres.width());
-    context.reserve(8 * len, "labelling the rows", "pass the rows in batches")?;
-    let values = centres.to_vec();
-    let assigner = Assigner::new(vectors, (centres.n_rows(), &values), 1, context)?;
-    finish(&assigner, &values, assigner.nearest(&values, context)?)
+/// Rounds centres to the precision of the data.
+fn round_like(points: Points<'_>, centres: &mut [f64]) {
+    if points.is_single_precision() {
+        centres.iter_mut().for_each(|value| *value = f64::from(*value as f32));
+    }
 }
 
-/// The nearest of the fitted centres for each row; the lower on a tie.
-pub fn nearest_centres(
-    space: &Space<'_>,
-    centres: &Matrix<'_>,
-    context: &Context,
-) -> Result<Vec<u32>> {
-    assign_once(space, centres, context, |_, _, labels| Ok(labels))
-}
-
-/// The inertia of rows around the nearest of the fitted centres.
-pub fn nearest_cost(
-    space: &Space<'_>,
-    centres: &Matrix<'_>,
-    weights: Option<&[f64]>,
-    context: &Context,
-) -> Result<f64> {
-    let weights = Weights::new(weights, space.n_rows())?;
-    assign_once(space, centres, context, |assigner, centres, labels| {
-        Ok(inertia(vectors_of(space)?, assigner.cost(centres, &labels, &weights, context)?))
-    })
+/// Gives a mean unit length. Returns false if its rows cancel out, so that it has no direction.
+fn normalise(mean: &mut [f64]) -> bool {
+    let length = mean.iter().map(|value| value * value).sum::<f64>().sqrt();
+    if length >= 1e-140 {
+        mean.iter_mut().for_each(|value| *value /= length);
+    }
+    length >= 1e-140
 }

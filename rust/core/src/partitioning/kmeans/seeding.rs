@@ -5,34 +5,59 @@
 //! pass over the sketches bounds the gain of every trial, and only trials that could still win
 //! are measured exactly, so the choice is that of the plain algorithm.
 
-use coterie_kernels::{Lanes, Rows, TILE, Tiles, Workspace, first_lanes, lanes_of};
+use coterie_kernels::{
+    CentreTable, Csr, Lanes, SparseScratch, TILE, Tiles, Workspace, first_lanes, lanes_of,
+};
 
 use crate::context::{ranges, task_rows};
 use crate::data::Weights;
+use crate::distance::{Points, ToCentres};
 use crate::neighbors::Sketch;
 use crate::rng::Rng;
 use crate::{Context, Result};
 
 /// Different rows, drawn in proportion to their weights (Efraimidis and Spirakis 2006).
+pub(super) fn different_rows(
+    len: usize,
+    weights: Option<&[f64]>,
+    count: usize,
+    rng: &mut Rng,
+) -> Vec<usize> {
+    if weights.is_none() && count * count < len {
+        // Few enough that drawing again after a repeat beats a key for every row.
+        let mut rows = Vec::new();
+        while rows.len() < count {
+            let row = (rng.uniform() * len as f64) as usize;
+            rows.extend((!rows.contains(&row)).then_some(row));
+        }
+        return rows;
+    }
+    let mut key = |row: usize| match weights {
+        Some(weights) => (f64::MIN_POSITIVE - (1.0 - rng.uniform()).ln()) / weights[row].abs(),
+        None => rng.uniform(),
+    };
+    let mut keys: Vec<_> = (0..len).map(|row| (key(row).to_bits(), row)).collect();
+    keys.select_nth_unstable(count.saturating_sub(1));
+    keys[..count].sort_unstable();
+    keys[..count].iter().map(|&(_, row)| row).collect()
+}
+
+/// Different rows as centres.
 pub(super) fn random(
-    rows: &Rows<'_>,
+    points: Points<'_>,
     weights: &Weights<'_>,
     count: usize,
     rng: &mut Rng,
 ) -> Vec<f64> {
-    let mut key = |row: usize| match weights.values() {
-        Some(weights) => (f64::MIN_POSITIVE - (1.0 - rng.uniform()).ln()) / weights[row].abs(),
-        None => rng.uniform(),
-    };
-    let mut keys: Vec<_> = (0..rows.len).map(|row| (key(row).to_bits(), row)).collect();
-    keys.select_nth_unstable(count - 1);
-    keys[..count].sort_unstable();
-    keys[..count].iter().flat_map(|&(_, row)| rows.row(row)).collect()
+    let mut centres = Vec::new();
+    let rows = different_rows(points.shape().0, weights.values(), count, rng);
+    rows.into_iter().for_each(|row| points.push_row(row, &mut centres));
+    centres
 }
 
 /// Greedy k-means++.
 pub(super) fn plus_plus(
-    (rows, sketch): (&Rows<'_>, Option<&Sketch>),
+    (points, sketch): (Points<'_>, Option<&Sketch>),
     weights: &Weights<'_>,
     count: usize,
     rng: &mut Rng,
@@ -40,14 +65,17 @@ pub(super) fn plus_plus(
 ) -> Result<Vec<f64>> {
     // Twice the customary 2 + ln k: trials share one pass, and more of them end at a lower cost.
     let n_trials = 2 * (2 + (count as f64).ln() as usize);
-    let mut seeding = Seeding::new(rows, *weights, sketch, n_trials, context);
-    let mut centres = rows.row(seeding.draw(rng));
-    seeding.start_from(&centres)?;
-    context.step()?;
+    let mut seeding = Seeding::new(points, *weights, sketch, n_trials, context);
+    let (mut centres, mut trials) = (Vec::with_capacity(count * points.shape().1), Vec::new());
+    points.push_row(seeding.draw(rng), &mut centres);
+    if count > 1 {
+        seeding.start_from(&centres)?;
+    }
     for _ in 1..count {
-        let trials: Vec<f64> = (0..n_trials).flat_map(|_| rows.row(seeding.draw(rng))).collect();
-        centres.extend_from_slice(seeding.take_best(&trials)?);
         context.step()?;
+        trials.clear();
+        (0..n_trials).for_each(|_| points.push_row(seeding.draw(rng), &mut trials));
+        centres.extend_from_slice(seeding.take_best(&trials)?);
     }
     Ok(centres)
 }
@@ -71,7 +99,7 @@ struct Part {
 type Measured = (Vec<u32>, Vec<f64>);
 
 struct Seeding<'a> {
-    rows: &'a Rows<'a>,
+    points: Points<'a>,
     weights: Weights<'a>,
     sketch: Option<&'a Sketch>,
     n_trials: usize,
@@ -81,13 +109,13 @@ struct Seeding<'a> {
 
 impl<'a> Seeding<'a> {
     fn new(
-        rows: &'a Rows<'a>,
+        points: Points<'a>,
         weights: Weights<'a>,
         sketch: Option<&'a Sketch>,
         n_trials: usize,
         context: &'a Context<'a>,
     ) -> Self {
-        let parts = ranges(rows.len, task_rows(16 + rows.width / 2)).map(|span| {
+        let parts = ranges(points.shape().0, task_rows(16 + points.cycles() / 2)).map(|span| {
             let n_tiles = span.len().div_ceil(TILE);
             let scaled = weights.values().map(|values| {
                 let mut tiles = vec![[0.0; TILE]; n_tiles];
@@ -110,7 +138,7 @@ impl<'a> Seeding<'a> {
             part.add_up(0..n_tiles, &weights);
             part
         });
-        Self { rows, weights, sketch, n_trials, parts: parts.collect(), context }
+        Self { points, weights, sketch, n_trials, parts: parts.collect(), context }
     }
 
     /// A row, drawn in proportion to its weighted squared distance.
@@ -124,11 +152,12 @@ impl<'a> Seeding<'a> {
     }
 
     fn start_from(&mut self, centre: &[f64]) -> Result<()> {
-        let Self { rows, weights, sketch, .. } = *self;
+        let Self { points, weights, sketch, .. } = *self;
+        let to_centre = points.against(centre, self.context)?;
         self.context.map(self.parts.iter_mut(), |part| {
             let all = (part.first_row as u32..).take(part.squared.len()).collect();
             part.squared.fill(f64::INFINITY);
-            part.accept(&measure(rows, all, centre), &weights, sketch);
+            part.accept(&measure(&to_centre, all, 0), &weights, sketch);
             Ok(())
         })?;
         Ok(())
@@ -136,15 +165,17 @@ impl<'a> Seeding<'a> {
 
     /// Makes the best of the row-major trials a centre; the first on a tie.
     fn take_best<'t>(&mut self, trials: &'t [f64]) -> Result<&'t [f64]> {
-        let centre = |trial: usize| &trials[trial * self.rows.width..][..self.rows.width];
-        let bounds = self.bound_gains(trials)?;
+        let (points, width) = (self.points, self.points.shape().1);
+        let centre = |trial: usize| &trials[trial * width..][..width];
+        let to_trials = points.against(trials, self.context)?;
+        let bounds = self.bound_gains(trials, &to_trials)?;
         let mut by_bound: Vec<usize> = (0..self.n_trials).collect();
         by_bound.sort_by(|&a, &b| bounds[b].total_cmp(&bounds[a]));
         let (mut best, mut best_gain, mut best_rows) = (0, -1.0, Vec::new());
         for trial in by_bound {
             let is_repeat = (0..trial).any(|earlier| centre(earlier) == centre(trial));
             if bounds[trial] >= best_gain && !is_repeat {
-                let (gain, measured) = self.measure_gain(trial, centre(trial))?;
+                let (gain, measured) = self.measure_gain(trial, &to_trials)?;
                 if gain > best_gain || (gain == best_gain && trial < best) {
                     (best, best_gain, best_rows) = (trial, gain, measured);
                 }
@@ -159,25 +190,39 @@ impl<'a> Seeding<'a> {
     }
 
     /// An upper bound on how far each trial lowers the cost.
-    fn bound_gains(&mut self, trials: &[f64]) -> Result<Vec<f64>> {
-        let n_trials = self.n_trials;
-        let Some(Sketch { sketcher, tiles }) = self.sketch else {
-            self.parts.iter_mut().for_each(|part| part.may_gain.fill(u64::MAX));
-            return Ok(vec![f64::INFINITY; n_trials]);
+    fn bound_gains(&mut self, trials: &[f64], to_trials: &ToCentres<'_>) -> Result<Vec<f64>> {
+        let Self { n_trials, weights, context, .. } = *self;
+        let (gains, unit) = match (self.sketch, to_trials) {
+            (Some(Sketch { sketcher, tiles }), _) => {
+                let (trials, work) = (sketcher.centres(trials), || Workspace::new(n_trials));
+                let gains = context.map_with(self.parts.iter_mut(), work, |work, part| {
+                    let first = part.first_row / TILE;
+                    let current = (part.ceilings.columns(), part.weights.as_deref());
+                    let tiles = tiles.span(first..first + part.tile_costs.len());
+                    Ok(sketcher.gains(tiles, current, &trials, work, &mut part.may_gain))
+                })?;
+                (gains, weights.greatest())
+            }
+            (_, ToCentres::Sparse(rows, table)) => {
+                let bound = |part: &mut Part| Ok(part.bound_sparse_gains(rows, table, &weights));
+                // The factor covers adding up in another order.
+                (context.map(self.parts.iter_mut(), bound)?, 1.0 + 1e-9)
+            }
+            _ => {
+                self.parts.iter_mut().for_each(|part| part.may_gain.fill(u64::MAX));
+                return Ok(vec![f64::INFINITY; n_trials]);
+            }
         };
-        let trials = sketcher.centres(trials);
-        let work = || Workspace::new(n_trials);
-        let gains = self.context.map_with(self.parts.iter_mut(), work, |work, part| {
-            let first = part.first_row / TILE;
-            let current = (part.ceilings.columns(), part.weights.as_deref());
-            let tiles = tiles.span(first..first + part.tile_costs.len());
-            Ok(sketcher.gains(tiles, current, &trials, work, &mut part.may_gain))
-        })?;
-        let total = |trial: usize| gains.iter().map(|gains| gains[trial]).sum::<f64>();
-        Ok((0..n_trials).map(|trial| total(trial) * self.weights.greatest()).collect())
+        Ok((0..n_trials)
+            .map(|trial| unit * gains.iter().map(|gains| gains[trial]).sum::<f64>())
+            .collect())
     }
 
-    fn measure_gain(&self, trial: usize, centre: &[f64]) -> Result<(f64, Vec<Measured>)> {
+    fn measure_gain(
+        &self,
+        trial: usize,
+        to_trials: &ToCentres<'_>,
+    ) -> Result<(f64, Vec<Measured>)> {
         let parts = self.context.map(self.parts.iter(), |part| {
             let masks = || part.may_gain[trial..].iter().step_by(self.n_trials);
             let mut listed =
@@ -186,7 +231,7 @@ impl<'a> Seeding<'a> {
                 let lanes = lanes_of(mask & first_lanes(part.squared.len() - start));
                 listed.extend(lanes.map(|lane| (part.first_row + start + lane) as u32));
             }
-            let measured = measure(self.rows, listed, centre);
+            let measured = measure(to_trials, listed, trial);
             let gains = measured.0.iter().zip(&measured.1).map(|(&row, squared)| {
                 let gain = part.squared[row as usize - part.first_row] - squared;
                 gain.max(0.0) * self.weights.of(row as usize)
@@ -198,9 +243,9 @@ impl<'a> Seeding<'a> {
     }
 }
 
-fn measure(rows: &Rows<'_>, listed: Vec<u32>, centre: &[f64]) -> Measured {
+fn measure(to_centres: &ToCentres<'_>, listed: Vec<u32>, centre: usize) -> Measured {
     let mut squared = vec![0.0; listed.len()];
-    rows.squared_to_point(&listed, centre, &mut squared);
+    to_centres.squared_to(&listed, centre, &mut squared);
     (listed, squared)
 }
 
@@ -219,6 +264,27 @@ fn pick(costs: impl Iterator<Item = f64>, left: &mut f64) -> usize {
 }
 
 impl Part {
+    fn bound_sparse_gains(
+        &mut self,
+        rows: &Csr<'_>,
+        trials: &CentreTable,
+        weights: &Weights<'_>,
+    ) -> Vec<f64> {
+        let n_trials = self.may_gain.len() / self.tile_costs.len();
+        let (mut gains, mut scratch) = (vec![0.0; n_trials], SparseScratch::default());
+        self.may_gain.fill(0);
+        for (at, &current) in self.squared.iter().enumerate() {
+            let (row, masks) = (self.first_row + at, &mut self.may_gain[at / TILE * n_trials..]);
+            for ((gain, mask), &lower) in
+                gains.iter_mut().zip(masks).zip(trials.lower_bounds((rows, row), &mut scratch))
+            {
+                *mask |= u64::from(lower < current) << (at % TILE);
+                *gain += (current - lower).max(0.0) * weights.of(row);
+            }
+        }
+        gains
+    }
+
     /// Takes in the distances to a new centre.
     fn accept(
         &mut self,

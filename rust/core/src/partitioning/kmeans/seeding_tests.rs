@@ -68,7 +68,7 @@ proptest! {
         level::for_each(|| {
             let assigner = Assigner::new(&vectors, (count, &[]), 2, &context).unwrap();
             let mut run = Assignment::new(table.len);
-            let source = (&rows, assigner.sketch(&mut run, &context).unwrap());
+            let source = (assigner.points(), assigner.sketch(&mut run, &context).unwrap());
             let found = plus_plus(source, &weights, count, &mut stream(), &context).unwrap();
             assert_eq!(found.len(), count * table.width);
             assert_eq!(found[..expected.len()], expected);

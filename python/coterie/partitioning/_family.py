@@ -1,0 +1,89 @@
+"""What k-means and its variants share: reading the data, the starts, and keeping a fit."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from coterie import _input, _parameters, _sparse
+from coterie._types import Array, KMeansFit, KMeansSettings, RandomState, Sparse
+from coterie._warn import warn
+from coterie.partitioning._centres import CentreModel
+
+
+class Data:
+    """The rows and the weights of a fit."""
+
+    __slots__ = ("dtype", "names", "space", "weights", "width")
+
+    def __init__(
+        self, space: tuple[Array | Sparse, str], names: Array | None, sample_weight: Any
+    ) -> None:
+        n_rows, self.width, self.dtype = _sparse.describe(space[0])
+        self.space, self.names = space, names
+        self.weights = None if sample_weight is None else _input.weights(sample_weight, n_rows)
+
+
+class KMeansFamily(CentreModel):
+    """A model with the parameters of k-means."""
+
+    n_clusters: int
+    init: Any
+    n_init: int | str
+    max_iter: int
+    tol: float
+    metric: str
+    random_state: RandomState
+    #: What ``n_init="auto"`` means for a start other than k-means++.
+    _random_restarts = 10
+
+    def _read(self, X: Any, sample_weight: Any) -> Data:
+        metric = _parameters.choice("metric", self.metric, ("euclidean", "cosine"))
+        rows, names = _sparse.numeric(X)
+        if not isinstance(rows, tuple):
+            _input.warn_if_distances(rows)
+        return Data((rows, metric), names, sample_weight)
+
+    def _starts(self, X: Any, data: Data) -> list[KMeansSettings]:
+        """The settings of each call to the core. Only a callable `init` needs more than one."""
+        init, n_init = self.init, self.n_init
+        is_named = isinstance(init, str)
+        plus_plus = (
+            is_named and _parameters.choice("init", init, ("k-means++", "random")) != "random"
+        )
+        if isinstance(n_init, str):
+            _parameters.choice("n_init", n_init, ("auto",))
+            n_init = 1 if plus_plus else self._random_restarts
+        limits = (
+            _parameters.count("n_clusters", self.n_clusters),
+            _parameters.count("n_init", n_init),
+            _parameters.count("max_iter", self.max_iter),
+            _parameters.number("tol", self.tol),
+        )
+        seed = _parameters.seed(self.random_state)
+        if is_named:
+            return [(None, plus_plus, seed, limits)]
+        if callable(init):
+            rows = X if isinstance(data.space[0], tuple) else data.space[0]
+            state = np.random.RandomState(seed % 2**32)
+            given = [init(rows, limits[0], random_state=state) for _ in range(n_init)]
+        else:
+            given = [init]
+        dense = [start.toarray() if _input.is_sparse(start) else start for start in given]
+        return [
+            (_input.numeric(start, data.names, "init")[0], False, seed, limits) for start in dense
+        ]
+
+    def _keep(self, data: Data, fit: KMeansFit) -> Self:
+        centres, labels, inertia, n_iter = fit
+        if (found := len(centres)) < self.n_clusters:
+            warn(
+                f"n_clusters is {self.n_clusters}, but X has only {found} distinct rows that "
+                f"count, so there are {found} clusters"
+            )
+        self.cluster_centers_ = centres.astype(data.dtype, copy=False)
+        self.labels_, self.inertia_, self.n_iter_ = labels, inertia, n_iter
+        self._metric = data.space[1]
+        self._remember_columns(data.width, data.names)
+        return self
