@@ -61,6 +61,18 @@ PROFILES = {
         same_start=lambda X: {"init": X[:3]},
         slow={"n_clusters": 1000, "max_iter": 10_000, "max_no_improvement": None},
     ),
+    "GeneticClustering": Profile(
+        params={"population_size": 4, "n_iter_no_change": 2},
+        on_cloud=lambda X: {"n_clusters": 12, "max_iter": 3},
+        same_start=lambda X: {"init": X[:3], "mutation_rate": 0},
+        slow={"n_clusters": 1000, "population_size": 20, "n_iter_no_change": 100},
+    ),
+    "NearestNeighborClustering": Profile(
+        params={"threshold": 1.0},
+        on_cloud=lambda X: {"threshold": 0.02 * X.shape[1] ** 1.4},
+        slow={"metric": "manhattan", "threshold": 35.0},
+        knows_noise=True,
+    ),
     "KMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2, "max_iter": 15},
         same_start=lambda X: {"init": X[:3]},

@@ -1,18 +1,27 @@
 """Fast, exact clustering behind one scikit-learn-style API."""
 
-from coterie import datasets, distance
+from coterie import datasets, distance, metrics
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN
-from coterie.partitioning import BisectingKMeans, KMeans, MiniBatchKMeans
+from coterie.partitioning import (
+    BisectingKMeans,
+    GeneticClustering,
+    KMeans,
+    MiniBatchKMeans,
+    NearestNeighborClustering,
+)
 
 __all__ = [
     "DBSCAN",
     "BisectingKMeans",
+    "GeneticClustering",
     "KMeans",
     "MiniBatchKMeans",
+    "NearestNeighborClustering",
     "NotFittedError",
     "__version__",
     "datasets",
     "distance",
+    "metrics",
 ]

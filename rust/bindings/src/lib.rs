@@ -3,7 +3,10 @@
 mod convert;
 mod density;
 mod distance;
+mod evaluation;
+mod genetic;
 mod job;
+mod nearest_neighbor;
 mod partitioning;
 mod table;
 
@@ -24,6 +27,15 @@ mod _core {
     use crate::density::{CoreIndex, dbscan};
     #[pymodule_export]
     use crate::distance::{distances_within, pairwise};
+    #[pymodule_export]
+    use crate::evaluation::{
+        adjusted_rand, calinski_harabasz, davies_bouldin, normalized_mutual_info,
+        silhouette_samples, silhouette_score,
+    };
+    #[pymodule_export]
+    use crate::genetic::{Solution, genetic_breed, genetic_populate};
+    #[pymodule_export]
+    use crate::nearest_neighbor::{Segment, nearest_neighbor_fit, nearest_neighbor_predict};
     #[pymodule_export]
     use crate::partitioning::{
         bisecting_kmeans, centre_distances, descend, kmeans, mini_batch_kmeans, nearest_centres,

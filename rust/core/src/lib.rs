@@ -30,6 +30,7 @@ pub mod data;
 pub mod density;
 pub mod distance;
 mod error;
+pub mod evaluation;
 pub mod neighbors;
 pub mod partitioning;
 mod rng;

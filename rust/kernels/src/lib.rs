@@ -3,14 +3,16 @@
 //! Kernels work on [`Tiles`]: 64 rows stored column by column, so that a vector lane is a row, no
 //! kernel sums across a register, and a set of rows is one `u64`.
 //!
-//! *Exact* kernels compute in `f64`, in a fixed order and without fused multiply-add, so they give
+//! *Exact* kernels compute in `f64`, in a fixed order and with the same roundings, so they give
 //! the same bits at every [vector level](level). A [`Sketcher`] works in `f32` or 8-bit integers
 //! with a proven error bound, and leaves whatever it cannot decide to an exact kernel.
 
 mod buffer;
+mod earliest;
 pub mod level;
 pub mod mixed;
 mod norm;
+mod panels;
 mod power;
 mod rows;
 mod sketch;
@@ -18,15 +20,19 @@ mod sparse;
 mod split;
 mod strips;
 mod sums;
+mod tally;
 mod tiles;
 
 pub use buffer::{as_atomics, zeroed};
 pub use bytemuck::Zeroable;
+pub use earliest::later_than;
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
+pub use panels::Panels;
 pub use rows::{Floats, Layout, RowMap, Rows, squared_between};
 pub use sketch::{Centres, Frame, Precision, Sketcher, Workspace};
 pub use sparse::{CentreTable, Csr, Entries, SparseScratch, SparseTile};
 pub use split::{split_rows, tile_box};
 pub use strips::Strips;
 pub use sums::Sums;
+pub use tally::{Stretch, Tally};
 pub use tiles::{Lanes, TILE, Tiles, differing, first_lanes, lanes_of};

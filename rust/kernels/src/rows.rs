@@ -104,7 +104,7 @@ pub(crate) fn squared<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
 }
 
 #[inline(always)]
-fn add_lanes<S: Simd>(sums: f64x8<S>) -> f64 {
+pub(crate) fn add_lanes<S: Simd>(sums: f64x8<S>) -> f64 {
     let (low, high) = sums.split();
     let (low, high) = (low + high).split();
     let pair = low + high;

@@ -93,6 +93,11 @@ impl<'a> Vectors<'a> {
         self.norm.is_euclidean() && matches!(self.form, Form::Root | Form::Squared)
     }
 
+    /// Whether the metric is in proportion to the squared distance between the coordinates.
+    pub fn is_squared(&self) -> bool {
+        matches!(self.form, Form::Squared | Form::Cosine | Form::Correlation)
+    }
+
     /// Whether the metric is cosine distance.
     pub fn is_cosine(&self) -> bool {
         self.form == Form::Cosine

@@ -84,6 +84,11 @@ impl<'a> Index<'a> {
         }
     }
 
+    /// The tree or the scan, if one of them is in use.
+    pub(super) fn tiled(&self) -> Option<&Tiled> {
+        if let Plan::Tiled(tiled) = &self.plan { Some(tiled) } else { None }
+    }
+
     /// The indexed rows.
     pub fn space(&self) -> &Space<'a> {
         &self.space

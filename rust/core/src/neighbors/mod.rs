@@ -6,6 +6,7 @@
 
 mod centres;
 mod collectors;
+mod earliest;
 mod grid;
 mod index;
 mod kd_tree;
@@ -17,6 +18,8 @@ mod tiled;
 pub(crate) use centres::unassigned;
 pub use centres::{Assigner, Assignment};
 pub use collectors::{Collector, Nearest, QuotaDistance};
+pub use earliest::Segment;
+pub(crate) use earliest::{Link, offer_given};
 pub use index::{Crowding, Index, Structure};
 pub use quota::Quota;
 pub(crate) use sketch::Sketch;

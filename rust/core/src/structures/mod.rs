@@ -1,6 +1,7 @@
 //! Data structures that several families share.
 
 mod bit_set;
+pub(crate) mod means;
 mod sort;
 mod union_find;
 

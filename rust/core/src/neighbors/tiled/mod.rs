@@ -4,6 +4,7 @@
 //! queries walks the tree together, and each pair of tiles gives one mask for each query.
 
 mod crowding;
+mod earliest;
 mod link;
 mod prober;
 mod search;
@@ -15,6 +16,7 @@ use super::Sketch;
 use super::kd_tree::{Boxes, Shape, arrange};
 use crate::distance::{Block, Space, Vectors};
 use crate::{Context, Result};
+pub(super) use earliest::Firsts;
 
 /// From this many columns, Euclidean distances are filtered through sketches.
 const SKETCH_FROM: usize = 16;

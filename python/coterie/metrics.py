@@ -1,0 +1,238 @@
+"""Scores of a clustering: against the data, or against another clustering.
+
+Labels may be of any kind, words included. Each score takes two parameters that scikit-learn's lack:
+
+noise : {"cluster", "ignore", "singletons"}, default="cluster"
+    How rows labelled -1 count: as one more cluster, as in scikit-learn; not at all; or each as a
+    cluster of its own.
+n_jobs : int, optional
+    Threads; by default every core. The result does not depend on it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from coterie import _core, _input, _job, _labels, _parameters, _space
+from coterie._types import Array, RandomState, Space
+
+__all__ = [
+    "adjusted_rand_score",
+    "calinski_harabasz_score",
+    "davies_bouldin_score",
+    "normalized_mutual_info_score",
+    "silhouette_samples",
+    "silhouette_score",
+]
+
+
+def silhouette_samples(
+    X: Any,
+    labels: Any,
+    *,
+    metric: _space.Metric = "euclidean",
+    noise: str = "cluster",
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    **kwds: Any,
+) -> Array:
+    """For each row, how much nearer it is to its own cluster than to the next: from -1 to 1.
+
+    That is ``(b - a) / max(a, b)``, where ``a`` is the mean distance to the other rows of its
+    cluster, and ``b`` the least mean distance to the rows of another. A row that is alone in its
+    cluster has 0. Memory is linear in the rows, however many clusters there are.
+
+    Parameters
+    ----------
+    X : array, table or sparse matrix
+        The rows, or the distances between them if `metric` is "precomputed".
+    labels : sequence
+        The cluster of each row. There must be at least 2 clusters, and fewer than rows.
+    metric : str, metric object or callable, default="euclidean"
+        Any metric that `DBSCAN` takes; "gower" for a mixed table.
+    noise : {"cluster", "ignore", "singletons"}, default="cluster"
+        How rows labelled -1 count: as one more cluster, not at all, or each as its own cluster.
+    n_jobs : int, optional
+        Threads; by default every core. The result does not depend on it.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    **kwds
+        Parameters of the metric, such as ``p`` and ``w`` for "minkowski".
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        The silhouettes, with NaN for noise that is ignored.
+
+    Examples
+    --------
+    >>> from coterie.metrics import silhouette_samples
+    >>> silhouette_samples([[0], [1], [5], [50]], [0, 0, 1, -1], noise="ignore").tolist()
+    [0.8, 0.75, 0.0, nan]
+    """
+    space, bound = _space.fit_space(X, metric, kwds)
+    rows = _labelled(space, labels, noise)
+    return _job.run(_core.silhouette_samples, (rows,), n_jobs, bound.names, _title(verbose))
+
+
+def silhouette_score(
+    X: Any,
+    labels: Any,
+    *,
+    metric: _space.Metric = "euclidean",
+    sample_size: int | None = None,
+    random_state: RandomState = None,
+    noise: str = "cluster",
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    **kwds: Any,
+) -> float:
+    """The mean of `silhouette_samples`, from -1 to 1; higher is better.
+
+    Parameters
+    ----------
+    X, labels, metric, noise, n_jobs, verbose, **kwds
+        As in `silhouette_samples`.
+    sample_size : int, optional
+        Estimates the score from this many rows. They are drawn cluster by cluster, at least two
+        from each even if that makes more, and each cluster is weighted by its full size.
+    random_state : int, RandomState or Generator, optional
+        Decides the sample.
+
+    Examples
+    --------
+    >>> from coterie.metrics import silhouette_score
+    >>> round(silhouette_score([[0], [1], [5], [6]], ["low", "low", "high", "high"]), 3)
+    0.798
+    """
+    sample = None
+    if sample_size is not None:
+        sample = _parameters.count("sample_size", sample_size), _parameters.seed(random_state)
+    space, bound = _space.fit_space(X, metric, kwds)
+    rows = _labelled(space, labels, noise)
+    return _job.run(_core.silhouette_score, (rows, sample), n_jobs, bound.names, _title(verbose))
+
+
+def calinski_harabasz_score(
+    X: Any, labels: Any, *, noise: str = "cluster", n_jobs: int | None = None
+) -> float:
+    """The variance between clusters over that within them; higher is better.
+
+    It is 1 if no cluster has any spread.
+
+    Parameters
+    ----------
+    X : array or table of numbers
+        The rows.
+    labels, noise, n_jobs
+        As in `silhouette_samples`.
+
+    Examples
+    --------
+    >>> from coterie.metrics import calinski_harabasz_score
+    >>> calinski_harabasz_score([[0], [1], [5], [6]], [0, 0, 1, 1])
+    50.0
+    """
+    return _around_means(_core.calinski_harabasz, X, labels, noise, n_jobs)
+
+
+def davies_bouldin_score(
+    X: Any, labels: Any, *, noise: str = "cluster", n_jobs: int | None = None
+) -> float:
+    """How much each cluster overlaps the one most like it, on average; 0 is best.
+
+    The overlap of two clusters is the sum of their rows' mean distances to their means, over the
+    distance between those means. Clusters with the same mean are not compared.
+
+    Parameters
+    ----------
+    X : array or table of numbers
+        The rows.
+    labels, noise, n_jobs
+        As in `silhouette_samples`.
+
+    Examples
+    --------
+    >>> from coterie.metrics import davies_bouldin_score
+    >>> davies_bouldin_score([[0], [1], [5], [6]], [0, 0, 1, 1])
+    0.2
+    """
+    return _around_means(_core.davies_bouldin, X, labels, noise, n_jobs)
+
+
+def adjusted_rand_score(
+    labels_true: Any, labels_pred: Any, *, noise: str = "cluster", n_jobs: int | None = None
+) -> float:
+    """How often two labellings agree on a pair of rows: 1 if always, and about 0 by chance.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : sequence
+        Two labellings of the same rows, in either order.
+    noise : {"cluster", "ignore", "singletons"}, default="cluster"
+        How rows labelled -1 count. "ignore" drops a row that is noise in either labelling.
+    n_jobs : int, optional
+        Threads; by default every core.
+
+    Examples
+    --------
+    >>> from coterie.metrics import adjusted_rand_score
+    >>> adjusted_rand_score(["cat", "cat", "dog", "dog"], [1, 1, 0, 0])
+    1.0
+    """
+    return _job.run(_core.adjusted_rand, _both(labels_true, labels_pred, noise), n_jobs)
+
+
+def normalized_mutual_info_score(
+    labels_true: Any,
+    labels_pred: Any,
+    *,
+    average_method: str = "arithmetic",
+    noise: str = "cluster",
+    n_jobs: int | None = None,
+) -> float:
+    """The information that two labellings share, over a mean of their entropies: from 0 to 1.
+
+    Parameters
+    ----------
+    labels_true, labels_pred, noise, n_jobs
+        As in `adjusted_rand_score`.
+    average_method : {"min", "geometric", "arithmetic", "max"}, default="arithmetic"
+        The mean of the two entropies.
+
+    Examples
+    --------
+    >>> from coterie.metrics import normalized_mutual_info_score
+    >>> normalized_mutual_info_score([0, 0, 1, 1], [0, 1, 2, 3], average_method="max")
+    0.5
+    """
+    means = ("min", "geometric", "arithmetic", "max")
+    average = _parameters.choice("average_method", average_method, means)
+    arguments = (*_both(labels_true, labels_pred, noise), average)
+    return _job.run(_core.normalized_mutual_info, arguments, n_jobs)
+
+
+def _around_means(
+    call: Callable[..., float], X: Any, labels: Any, noise: str, n_jobs: object
+) -> float:
+    rows, names = _input.numeric(X)
+    _input.warn_if_distances(rows)
+    return _job.run(call, (_labelled((rows, "euclidean"), labels, noise),), n_jobs, names)
+
+
+def _labelled(space: Space, labels: Any, noise: str) -> tuple[Space, Array, str]:
+    return space, _labels.integers(labels), _rule(noise)
+
+
+def _both(labels_true: Any, labels_pred: Any, noise: str) -> tuple[Array, Array, str]:
+    true = _labels.integers(labels_true, "labels_true")
+    return true, _labels.integers(labels_pred, "labels_pred"), _rule(noise)
+
+
+def _rule(noise: object) -> str:
+    return _parameters.choice("noise", noise, ("cluster", "ignore", "singletons"))
+
+
+def _title(verbose: object) -> str | None:
+    return "Silhouette" if _parameters.switch("verbose", verbose) else None
