@@ -10,6 +10,7 @@ import sklearn.metrics
 from numpy.testing import assert_allclose, assert_array_equal
 
 from coterie import metrics
+from coterie.distance import pairwise
 from coterie.metrics import (
     adjusted_rand_score,
     calinski_harabasz_score,
@@ -88,6 +89,22 @@ def test_silhouettes_of_places():
     X, labels = labelled(300, 2, 4)
     expected = naive_silhouettes(naive.distances(X, X, "great_circle"), labels)
     assert_allclose(silhouette_samples(X, labels, metric="great_circle"), expected, atol=1e-10)
+
+
+def test_silhouettes_of_a_mixed_table_with_blanks():
+    X, labels = labelled(600, 3, 6)
+    table = pd.DataFrame({"size": X[:, 0], "sign": X[:, 1] > 0, "word": words(X[:, 2].round())})
+    table.loc[::9, "size"] = table.loc[::7, "word"] = None
+    expected = naive_silhouettes(pairwise(table, metric="gower"), labels)
+    assert_allclose(silhouette_samples(table, labels, metric="gower"), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_silhouettes_of_sparse_rows(metric):
+    X, labels = labelled(600, 40, 6)
+    X[X < 1] = 0
+    found = silhouette_samples(scipy.sparse.csr_array(X), labels, metric=metric)
+    assert_allclose(found, silhouette_samples(X, labels, metric=metric), atol=1e-10)
 
 
 def test_a_precomputed_row_counts_its_own_entries():

@@ -1,16 +1,18 @@
 """Threshold nearest-neighbour clustering against its definition and worked examples."""
 
 import copy
+import itertools
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import squareform
 
 from coterie import DBSCAN, NearestNeighborClustering, _core
-from coterie.distance import Minkowski
+from coterie.distance import Minkowski, pairwise
 from tests import naive
 from tests.support import assert_same_fit
 
@@ -189,3 +191,35 @@ def test_very_many_ties_and_a_huge_threshold_finish(metric):
     model = NearestNeighborClustering(1e300, metric=metric).fit(X)
     assert_array_equal(model.neighbor_indices_[2:], np.arange(2, len(X)) % 2)
     assert not model.predict(X + np.array([0.25, 0])).any()
+
+
+def test_a_mixed_table_learns_new_words_as_they_arrive():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"size": np.r_[0, 8, rng.integers(9, size=698)], "new": np.arange(700) // 2}
+    )
+    table["new"] = [f"word {at}" for at in table["new"]]
+    table["colour"] = rng.choice(["red", "green", None], 700)
+    model = NearestNeighborClustering(0.3, metric="gower")
+    for start, end in itertools.pairwise([0, 3, 4, 200, 205, 700]):
+        model = pickle.loads(pickle.dumps(model)) if start == 205 else model
+        model.partial_fit(table[start:end])
+    D = pairwise(table, metric="gower")
+    assert_follows_the_definition(model, D, 0.3)
+    assert_follows_the_definition(model.fit(table), D, 0.3)
+
+
+@pytest.mark.parametrize("metric", ["hamming", "jaccard"])
+def test_codes_in_batches(metric):
+    X = (np.random.default_rng(0).random((400, 9)) ** 2 * np.arange(400)[:, None] / 60).astype(int)
+    model = in_batches(NearestNeighborClustering(0.25, metric=metric), X, [5, 100, 30])
+    assert_follows_the_definition(model, pairwise(X, metric=metric), 0.25)
+
+
+def test_sparse_rows_in_batches():
+    X = (lattice(500, 12) - 1).clip(0)
+    model = NearestNeighborClustering(1)
+    for start, end in itertools.pairwise([0, 3, 200, 205, 500]):
+        model.partial_fit(scipy.sparse.csr_array(X[start:end]))
+    assert_follows_the_definition(model, naive.distances(X, X), 1)
+    assert_array_equal(model.predict(X), model.labels_)

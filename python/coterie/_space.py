@@ -138,12 +138,6 @@ def take(space: Space, rows: Array) -> Space:
     return (_sparse.take if isinstance(data, tuple) else _input.take_rows)(data, rows), space[1]
 
 
-def join(spaces: list[Space]) -> Space:
-    """A copy of the rows of some spaces, one after another, under the last one's metric."""
-    parts: list[Any] = [space[0] for space in spaces]
-    return np.concatenate(parts), spaces[-1][1]
-
-
 def _width(data: Array | Sparse) -> int:
     return data[3] if isinstance(data, tuple) else int(data.shape[-1])
 

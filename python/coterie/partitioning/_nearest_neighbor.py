@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from coterie import _core, _parameters, _space
+from coterie import _core, _parameters, _space, _stream
 from coterie._base import Clusterer
 from coterie._types import Array, Space
 
@@ -22,6 +22,8 @@ class _Workspace:
 
     #: The indexes of the first parts.
     segments: list[_core.Segment] = field(default_factory=list)
+    #: The metric that they were built under; it changes when a batch brings new words.
+    metric: object = None
     #: The arrays that the model's results are the start of, with room to grow.
     buffers: list[Array] = field(default_factory=list)
 
@@ -97,7 +99,7 @@ class NearestNeighborClustering(Clusterer):
         space, bound = _space.fit_space(X, self.metric, self.metric_params)
         nothing: tuple[Any, ...] = [], _NO_LABELS, 0
         fit = self._run(_core.nearest_neighbor_fit, space, nothing, threshold, names=bound.names)
-        parts = [] if bound.is_precomputed else [_space.join([space])]
+        parts = [] if bound.is_precomputed else [_stream.join([space[0]])]
 
         _WORKSPACES.pop(self, None)
         self.labels_, self.neighbor_indices_, self.neighbor_distances_, self.n_clusters_ = fit
@@ -113,16 +115,12 @@ class NearestNeighborClustering(Clusterer):
         """Clusters rows that follow those seen so far, under the first call's parameters.
 
         With precomputed distances, `X` has a column for each row so far and for each new one.
+        Under "gower", the first batch fixes the kinds and the ranges of the columns.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
-        bound = self._bound
-        if bound.is_precomputed:
-            space, batch = _space.fit_space(X, "precomputed")
-            bound = replace(bound, width=batch.width, names=batch.names)
-        else:
-            space = bound.read(X, type(self).__name__)
-        seen = self._seen()
+        space, bound = _stream.read_on(self._bound, X, type(self).__name__)
+        seen = self._seen(bound)
         *found, n_clusters = self._run(
             _core.nearest_neighbor_fit, space, seen, self._threshold, names=bound.names
         )
@@ -149,25 +147,26 @@ class NearestNeighborClustering(Clusterer):
         """
         self._check_fitted()
         space = self._bound.read(X, type(self).__name__)
-        return self._apply(_core.nearest_neighbor_predict, space, self._seen(), self._threshold)
+        seen = self._seen(self._bound)
+        return self._apply(_core.nearest_neighbor_predict, space, seen, self._threshold)
 
-    def _seen(self) -> tuple[list[_core.Segment], Array, int]:
+    def _seen(self, bound: _space.Bound) -> tuple[list[_core.Segment], Array, int]:
         """The rows so far as the core takes them. Parts are indexed when first needed."""
         workspace = _WORKSPACES.setdefault(self, _Workspace())
         # A new list, since other threads may be predicting too.
-        segments = list(workspace.segments)
+        segments = list(workspace.segments) if workspace.metric is bound.metric else []
         for part in self._parts[len(segments) :]:
-            segments.append(self._apply(_core.Segment, part, self._threshold))
-        workspace.segments = segments
+            segments.append(self._apply(_core.Segment, (part, bound.metric), self._threshold))
+        workspace.segments, workspace.metric = segments, bound.metric
         return segments, self.labels_, self.n_clusters_
 
 
-def _with_part(parts: list[Space], batch: Space) -> list[Space]:
+def _with_part(parts: list[Any], batch: Space) -> list[Any]:
     """Adds a copy of a batch, keeping each part over twice as long as the next.
 
     So there are O(log n) parts to search, and a row is indexed again O(log n) times in all.
     """
     kept, length = len(parts), _space.n_rows(batch)
-    while kept and (last := _space.n_rows(parts[kept - 1])) <= 2 * length:
+    while kept and (last := _space.n_rows((parts[kept - 1], batch[1]))) <= 2 * length:
         kept, length = kept - 1, length + last
-    return [*parts[:kept], _space.join([*parts[kept:], batch])]
+    return [*parts[:kept], _stream.join([*parts[kept:], batch[0]])]

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use coterie_kernels::{Rows, Sums, TILE, zeroed};
 
 use super::{KMeans, Start};
-use crate::context::{chunks, ranges, task_rows};
+use crate::context::ranges;
 use crate::data::Weights;
 use crate::distance::{Block, Space, Vectors};
 use crate::error::require;
@@ -139,7 +139,7 @@ impl<'a> Genetic<'a> {
             let Some(start) = start else {
                 return self.finish(self.draft(self.random_partition(rng), None)?);
             };
-            let seed = (rng.uniform() * 2f64.powi(53)) as u64;
+            let seed = rng.seed();
             let kmeans =
                 KMeans { start: start.clone(), max_iter: 1, seed, ..KMeans::new(self.n_clusters) };
             let fit = kmeans.fit(self.space, self.weights.values(), self.context)?;
@@ -313,10 +313,7 @@ impl<'a> Genetic<'a> {
             return Ok(());
         }
         let mut squared = zeroed(rows.len);
-        context.map(chunks(&mut squared, task_rows(8 + rows.width)), |(first_row, squared)| {
-            rows.squared_to_own(first_row, &draft.labels[first_row..], &centres, squared);
-            Ok(())
-        })?;
+        self.assigner.squared_to_own(&centres, &draft.labels, &mut squared, context)?;
         let (mut members, mut costs) = (vec![Vec::new(); n_clusters], vec![0.0; n_clusters]);
         for (row, &label) in
             draft.labels.iter().enumerate().filter(|&(row, _)| weights.of(row) > 0.0)
