@@ -56,10 +56,14 @@ def sample_rows(X: Array, count: int, *, seed: int = 0) -> Array:
     return X[np.random.default_rng(seed).choice(len(X), size=count, replace=False)]
 
 
-def real(name: str, columns: int) -> Array:
-    """The first columns of `$COTERIE_DATA/<name>.csv.gz`; skips the row if that is not set."""
+def real_path(name: str) -> Path:
+    """`$COTERIE_DATA/<name>.csv.gz`; skips the row if that is not set."""
     folder = os.environ.get("COTERIE_DATA")
     if not folder:
         pytest.skip("set COTERIE_DATA to the folder of real data sets")
-    path = Path(folder, f"{name}.csv.gz")
-    return np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(columns))
+    return Path(folder, f"{name}.csv.gz")
+
+
+def real(name: str, columns: int) -> Array:
+    """The first columns of a real data set."""
+    return np.loadtxt(real_path(name), delimiter=",", skiprows=1, usecols=range(columns))

@@ -20,6 +20,14 @@ def blobs(n_rows=150, width=4, seed=0):
     return np.round(rows * 1024) / 1024
 
 
+def categories(n_rows=150, width=4, seed=0):
+    """Three groups of codes. With four columns or more, the first differs from row to row."""
+    rows = (blobs(n_rows, width, seed) / 4).round()
+    if width >= 4:
+        rows[:, 0] = np.arange(n_rows)
+    return rows
+
+
 def cloud(n_rows, width, seed=0):
     """Rows without structure, whose clusters follow every rounding and every random draw."""
     return np.random.default_rng(seed).standard_normal((n_rows, width))
@@ -31,6 +39,8 @@ class Profile:
     params: dict = field(default_factory=dict)
     #: Makes a table of three groups from (n_rows, width, seed).
     rows: Callable = blobs
+    #: Makes a table without structure from (n_rows, width).
+    cloud: Callable = cloud
     #: Further parameters, from the rows, that give a result that is sensitive to them.
     on_cloud: Callable = lambda X: {}
     #: Further parameters, from the rows, that leave nothing to chance.
@@ -42,6 +52,19 @@ class Profile:
     #: Contract tests, or checks of scikit-learn, that make no sense here, each with the reason.
     exceptions: dict = field(default_factory=dict)
 
+
+#: For the methods that take any table. tests/test_prototypes.py checks what they do refuse.
+TAKES_TABLES = {
+    "test_the_first_bad_value_is_located": "NaN is a blank",
+    "test_a_cell_that_is_no_number_is_located": "words and blanks are data",
+    "test_a_masked_value_is_a_blank": "blanks are data",
+    "test_a_blank_in_a_frame_is_located_by_name": "blanks are data",
+    "test_a_column_that_is_not_numeric_is_named": "words and dates are data",
+    "test_an_array_of_dates_is_refused": "dates are data",
+    "test_a_failed_refit_leaves_the_model_as_it_was": "NaN makes no fit fail",
+    "test_columns_of_mixed_numeric_types": "centres keep the type of each column",
+    "test_contiguous_floats_are_not_copied": "the table is encoded column by column",
+}
 
 PROFILES = {
     "DBSCAN": Profile(
@@ -78,6 +101,25 @@ PROFILES = {
         same_start=lambda X: {"init": X[:3]},
         slow={"n_clusters": 1000, "n_init": 1000},
     ),
+    "KModes": Profile(
+        rows=categories,
+        cloud=lambda n_rows, width: (3 * cloud(n_rows, width)).round(),
+        on_cloud=lambda X: {"n_clusters": 10, "init": "k-means++", "n_init": 2},
+        same_start=lambda X: {"init": X[:3]},
+        slow={"n_clusters": 1000, "n_init": 1000},
+        exceptions=TAKES_TABLES
+        | {
+            "test_text_in_a_list_is_located": "any value is a level",
+            "check_clustering": "its blobs are measurements, in which no value repeats",
+        },
+    ),
+    "KPrototypes": Profile(
+        on_cloud=lambda X: {"n_clusters": 20, "n_init": 2, "max_iter": 15},
+        same_start=lambda X: {"init": X[:3]},
+        slow={"n_clusters": 1000, "n_init": 1000},
+        exceptions=TAKES_TABLES
+        | {"test_any_real_dtype_is_read_as_its_values": "booleans are words, and not numbers"},
+    ),
 }
 
 
@@ -104,7 +146,7 @@ class Subject:
         return self.profile.rows(n_rows, width, seed)
 
     def on_cloud(self, n_rows, width, **params):
-        X = cloud(n_rows, width)
+        X = self.profile.cloud(n_rows, width)
         return self.make(**self.profile.on_cloud(X) | params), X
 
 

@@ -8,6 +8,8 @@ from coterie.partitioning import (
     BisectingKMeans,
     GeneticClustering,
     KMeans,
+    KModes,
+    KPrototypes,
     MiniBatchKMeans,
     NearestNeighborClustering,
 )
@@ -17,6 +19,8 @@ __all__ = [
     "BisectingKMeans",
     "GeneticClustering",
     "KMeans",
+    "KModes",
+    "KPrototypes",
     "MiniBatchKMeans",
     "NearestNeighborClustering",
     "NotFittedError",

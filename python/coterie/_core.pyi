@@ -1,6 +1,6 @@
 from typing import Self, final
 
-from coterie._types import Array, Job, KMeansFit, KMeansSettings, Space
+from coterie._types import Array, Job, KMeansFit, KMeansSettings, PrototypeModel, Space
 
 __version__: str
 
@@ -26,6 +26,18 @@ def centre_distances(space: Space, centres: Array, job: Job) -> Array: ...
 def nearest_centres(space: Space, centres: Array, job: Job) -> Array: ...
 def nearest_centres_of_few(data: object, centres: object) -> Array | None: ...
 def nearest_cost(space: Space, centres: Array, weights: Array | None, job: Job) -> float: ...
+def kprototypes(
+    table: tuple[tuple[Array, Array], list[int]],
+    weights: Array | None,
+    start: tuple[tuple[Array, Array] | None, str, int],
+    limits: tuple[int, int, int, float],
+    balance: tuple[float | None, bool],
+    job: Job,
+) -> tuple[tuple[Array, Array], tuple[list[float], list[float], float], Array, float, int, int]: ...
+def nearest_prototypes(
+    rows: tuple[Array, Array], model: PrototypeModel, weights: Array | None, job: Job
+) -> tuple[Array, float]: ...
+def prototype_costs(rows: tuple[Array, Array], model: PrototypeModel, job: Job) -> Array: ...
 def dbscan(
     space: Space, weights: Array | None, eps: float | None, min_samples: int, job: Job
 ) -> tuple[Array, Array, float]: ...

@@ -36,6 +36,11 @@ NativeMetric: TypeAlias = (
 #: Data bound to a metric.
 Space: TypeAlias = tuple[Array | Sparse | Encoded, NativeMetric]
 
+#: The level counts, the numbers and codes of the centres, and the offsets, scales and gamma.
+PrototypeModel: TypeAlias = tuple[
+    list[int], tuple[Array, Array], tuple[list[float], list[float], float]
+]
+
 #: ``n_jobs``, a function told of (stage, done, total), and the column names for errors.
 Job: TypeAlias = tuple[int | None, Callable[[str, int, int], None] | None, Array | None]
 

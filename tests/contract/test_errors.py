@@ -109,7 +109,6 @@ SHAPELESS = {
     "path": ("rows.csv", "X is of type str"),
     "dict": ({"a": [1, 2]}, "X is of type dict"),
     "complex": (np.ones((5, 4), complex), "real numbers"),
-    "dates": (np.ones((5, 4), "datetime64[s]"), "real numbers"),
     "lazy": (pl.LazyFrame({"a": [1.0]}), "collect"),
     "twin names": (pd.DataFrame(np.ones((5, 4)), columns=list("abca")), "'a'"),
 }
@@ -131,6 +130,11 @@ def test_sparse_rows_are_refused_or_give_the_dense_result(subject):
     assert_same_partition(model.fit(rows).labels_, expected)
     assert_array_equal(model.predict(rows), model.labels_)
     assert_array_equal(model.predict(X), model.labels_)
+
+
+def test_an_array_of_dates_is_refused(subject, call):
+    with pytest.raises(REFUSAL, match="real numbers"):
+        call(np.ones((5, 4), "datetime64[s]"))
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (1, 5), (100, 1)], ids=str)

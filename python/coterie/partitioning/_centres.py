@@ -9,12 +9,33 @@ import numpy as np
 from coterie import _core, _input, _sparse
 from coterie._base import Clusterer, Transformer
 from coterie._types import Array, Sparse
+from coterie._warn import warn
 
 
-class CentreModel(Clusterer, Transformer):
+class Centred(Clusterer, Transformer):
+    """A model with centres of any kind, which it scores rows by and transforms them to."""
+
+    n_clusters: int
+    cluster_centers_: Array
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
+        return self._request_weights("score", sample_weight)
+
+    def _output_names(self, input_names: list[str]) -> list[str]:
+        return [f"{type(self).__name__.lower()}{at}" for at in range(len(self.cluster_centers_))]
+
+    def _warn_if_fewer(self, found: int) -> None:
+        if found < self.n_clusters:
+            warn(
+                f"n_clusters is {self.n_clusters}, but X has only {found} distinct rows that "
+                f"count, so there are {found} clusters"
+            )
+
+
+class CentreModel(Centred):
     """A model that gives each row to its nearest centre."""
 
-    cluster_centers_: Array
     #: The metric of the fit, which a later `set_params` must not change.
     _metric: str = ""
 
@@ -33,10 +54,6 @@ class CentreModel(Clusterer, Transformer):
         weights = _input.weights(sample_weight, _sparse.describe(space[0])[0])
         return -self._apply(_core.nearest_cost, space, self._centres(), weights)
 
-    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
-        return self._request_weights("score", sample_weight)
-
     def _transform(self, X: Any) -> Array:
         space = self._new_space(X)
         distances = self._apply(_core.centre_distances, space, self._centres())
@@ -48,9 +65,6 @@ class CentreModel(Clusterer, Transformer):
         rows, _ = _sparse.numeric(X, self._names)
         self._check_width(rows)
         return rows, self._metric
-
-    def _output_names(self, input_names: list[str]) -> list[str]:
-        return [f"{type(self).__name__.lower()}{at}" for at in range(len(self.cluster_centers_))]
 
     def _centres(self) -> Array:
         return _input.matrix(self.cluster_centers_, "cluster_centers_")

@@ -8,7 +8,6 @@ import numpy as np
 
 from coterie import _input, _parameters, _sparse
 from coterie._types import Array, KMeansFit, KMeansSettings, RandomState, Sparse
-from coterie._warn import warn
 from coterie.partitioning._centres import CentreModel
 
 
@@ -28,7 +27,6 @@ class Data:
 class KMeansFamily(CentreModel):
     """A model with the parameters of k-means."""
 
-    n_clusters: int
     init: Any
     n_init: int | str
     max_iter: int
@@ -77,11 +75,7 @@ class KMeansFamily(CentreModel):
 
     def _keep(self, data: Data, fit: KMeansFit) -> Self:
         centres, labels, inertia, n_iter = fit
-        if (found := len(centres)) < self.n_clusters:
-            warn(
-                f"n_clusters is {self.n_clusters}, but X has only {found} distinct rows that "
-                f"count, so there are {found} clusters"
-            )
+        self._warn_if_fewer(len(centres))
         self.cluster_centers_ = centres.astype(data.dtype, copy=False)
         self.labels_, self.inertia_, self.n_iter_ = labels, inertia, n_iter
         self._metric = data.space[1]

@@ -8,6 +8,7 @@ mod genetic;
 mod job;
 mod nearest_neighbor;
 mod partitioning;
+mod prototypes;
 mod table;
 
 use pyo3::prelude::*;
@@ -41,6 +42,8 @@ mod _core {
         bisecting_kmeans, centre_distances, descend, kmeans, mini_batch_kmeans, nearest_centres,
         nearest_centres_of_few, nearest_cost,
     };
+    #[pymodule_export]
+    use crate::prototypes::{kprototypes, nearest_prototypes, prototype_costs};
     #[pymodule_export]
     use crate::vector_level;
 

@@ -24,3 +24,17 @@ impl Rng {
         (self.0.next_u64() >> 11) as f64 / (1u64 << 53) as f64
     }
 }
+
+/// The index at which the running sum of `costs` passes `left`, which keeps the remainder.
+/// Whatever rounding does, an index of zero cost is picked only if all are zero.
+pub(crate) fn pick(costs: impl Iterator<Item = f64>, left: &mut f64) -> usize {
+    let mut picked = 0;
+    for (index, cost) in costs.enumerate().filter(|&(_, cost)| cost > 0.0) {
+        picked = index;
+        if *left < cost {
+            break;
+        }
+        *left -= cost;
+    }
+    picked
+}

@@ -3,6 +3,7 @@
 mod genetic;
 mod kmeans;
 mod nearest_neighbor;
+mod prototypes;
 
 pub use genetic::{Breeding, Crossover, Genetic, Mutation, Solution};
 pub use kmeans::{
@@ -10,3 +11,29 @@ pub use kmeans::{
     centre_distances, descend, nearest_centres, nearest_cost,
 };
 pub use nearest_neighbor::{NearestNeighborClustering, NearestNeighborFit, Seen};
+pub use prototypes::{
+    Balance, KPrototypes, KPrototypesFit, MixedRows, Prototype, PrototypeModel, Seeding,
+};
+
+use crate::Result;
+use crate::error::require;
+
+/// Checks the parameters of a method that moves centres round after round.
+fn check_rounds(
+    n_clusters: usize,
+    n_rows: usize,
+    n_init: usize,
+    max_iter: usize,
+    tol: f64,
+) -> Result<()> {
+    require!(n_clusters > 0, "n_clusters", "must be at least 1");
+    require!(
+        n_clusters <= n_rows,
+        "n_clusters",
+        "is {n_clusters}, more than the rows (n_samples={n_rows}); ask for {n_rows} or fewer"
+    );
+    require!(n_init > 0, "n_init", "must be at least 1");
+    require!(max_iter > 0, "max_iter", "must be at least 1");
+    require!(tol >= 0.0 && tol.is_finite(), "tol", "is {tol}; it must be finite and not negative");
+    Ok(())
+}

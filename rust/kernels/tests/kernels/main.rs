@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod norm;
+mod prototypes;
 mod rows;
 mod sketch;
 mod split;

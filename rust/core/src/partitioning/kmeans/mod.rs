@@ -105,7 +105,7 @@ impl KMeans<'_> {
     ) -> Result<(Points<'s>, Weights<'s>)> {
         let points = Points::of(space)?;
         let (len, width) = points.shape();
-        self.check(len)?;
+        super::check_rounds(self.n_clusters, len, self.n_init, self.max_iter, self.tol)?;
         space.check_for_fitting()?;
         let bytes = (48 * self.n_clusters).saturating_mul(width).saturating_add(32 * len);
         context.reserve(bytes, "k-means", "use fewer rows, columns or clusters")?;
@@ -168,24 +168,6 @@ impl KMeans<'_> {
                 context,
             ),
         }
-    }
-
-    fn check(&self, n_rows: usize) -> Result<()> {
-        let Self { n_clusters, max_iter, tol, .. } = *self;
-        require!(n_clusters > 0, "n_clusters", "must be at least 1");
-        require!(
-            n_clusters <= n_rows,
-            "n_clusters",
-            "is {n_clusters}, more than the rows (n_samples={n_rows}); ask for {n_rows} or fewer"
-        );
-        require!(self.n_init > 0, "n_init", "must be at least 1");
-        require!(max_iter > 0, "max_iter", "must be at least 1");
-        require!(
-            tol >= 0.0 && tol.is_finite(),
-            "tol",
-            "is {tol}; it must be finite and not negative"
-        );
-        Ok(())
     }
 
     fn given_centres(&self, points: Points<'_>, context: &Context) -> Result<Option<Vec<f64>>> {

@@ -13,7 +13,7 @@ use crate::context::{ranges, task_rows};
 use crate::data::Weights;
 use crate::distance::{Points, ToCentres};
 use crate::neighbors::Sketch;
-use crate::rng::Rng;
+use crate::rng::{Rng, pick};
 use crate::{Context, Result};
 
 /// Different rows, drawn in proportion to their weights (Efraimidis and Spirakis 2006).
@@ -247,20 +247,6 @@ fn measure(to_centres: &ToCentres<'_>, listed: Vec<u32>, centre: usize) -> Measu
     let mut squared = vec![0.0; listed.len()];
     to_centres.squared_to(&listed, centre, &mut squared);
     (listed, squared)
-}
-
-/// The index at which the running sum of `costs` passes `left`, which keeps the remainder.
-/// Whatever rounding does, an index of zero cost is picked only if all are zero.
-fn pick(costs: impl Iterator<Item = f64>, left: &mut f64) -> usize {
-    let mut picked = 0;
-    for (index, cost) in costs.enumerate().filter(|&(_, cost)| cost > 0.0) {
-        picked = index;
-        if *left < cost {
-            break;
-        }
-        *left -= cost;
-    }
-    picked
 }
 
 impl Part {
