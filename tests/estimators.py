@@ -66,7 +66,26 @@ TAKES_TABLES = {
     "test_contiguous_floats_are_not_copied": "the table is encoded column by column",
 }
 
+_RANDOM_SWAPS = "swaps are drawn among the rows, and repeats are more rows"
+
 PROFILES = {
+    "CLARA": Profile(
+        on_cloud=lambda X: {"n_clusters": 12, "sample_size": 100, "n_samples": 3},
+        same_start=lambda X: {"n_clusters": 9, "method": "pam", "sample_size": 10**6},
+        slow={"sample_size": 300_000},
+    ),
+    "CLARANS": Profile(
+        on_cloud=lambda X: {"n_clusters": 8, "max_neighbors": 30},
+        slow={"n_clusters": 100},
+        exceptions={
+            "test_integer_weights_are_repeated_rows": _RANDOM_SWAPS,
+            "test_zero_weight_is_a_dropped_row": _RANDOM_SWAPS,
+        },
+    ),
+    "KMedoids": Profile(
+        on_cloud=lambda X: {"n_clusters": 25, "max_iter": 1},
+        same_start=lambda X: {"n_clusters": 9, "method": "pam"},
+    ),
     "DBSCAN": Profile(
         on_cloud=lambda X: {"eps": "auto"},
         slow={"metric": "manhattan", "eps": 35.0},

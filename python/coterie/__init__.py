@@ -5,9 +5,12 @@ from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN
 from coterie.partitioning import (
+    CLARA,
+    CLARANS,
     BisectingKMeans,
     GeneticClustering,
     KMeans,
+    KMedoids,
     KModes,
     KPrototypes,
     MiniBatchKMeans,
@@ -15,10 +18,13 @@ from coterie.partitioning import (
 )
 
 __all__ = [
+    "CLARA",
+    "CLARANS",
     "DBSCAN",
     "BisectingKMeans",
     "GeneticClustering",
     "KMeans",
+    "KMedoids",
     "KModes",
     "KPrototypes",
     "MiniBatchKMeans",

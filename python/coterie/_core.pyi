@@ -38,6 +38,26 @@ def nearest_prototypes(
     rows: tuple[Array, Array], model: PrototypeModel, weights: Array | None, job: Job
 ) -> tuple[Array, float]: ...
 def prototype_costs(rows: tuple[Array, Array], model: PrototypeModel, job: Job) -> Array: ...
+def kmedoids(
+    space: Space,
+    weights: Array | None,
+    start: tuple[Array | str, int],
+    limits: tuple[int, int, int, bool],
+    job: Job,
+) -> tuple[Array, Array, float, int]: ...
+def clara(
+    space: Space,
+    weights: Array | None,
+    seed: int,
+    limits: tuple[int, int, int | None, bool],
+    job: Job,
+) -> tuple[Array, Array, float, int]: ...
+def clarans(
+    space: Space, weights: Array | None, seed: int, limits: tuple[int, int, int | None], job: Job
+) -> tuple[Array, Array, float, int]: ...
+def nearest_medoids(
+    space: Space, medoids: Space | Array, weights: Array | None, job: Job
+) -> tuple[Array, float]: ...
 def dbscan(
     space: Space, weights: Array | None, eps: float | None, min_samples: int, job: Job
 ) -> tuple[Array, Array, float]: ...

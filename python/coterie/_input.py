@@ -165,6 +165,14 @@ def matrix(X: Any, name: str = "X") -> Array:
     return rows
 
 
+def condensed(X: Any) -> Array | None:
+    """The distances of a condensed matrix, or ``None`` unless `X` is one row of values."""
+    is_flat_list = isinstance(X, list | tuple) and len(X) > 0 and np.isscalar(X[0])
+    if not is_flat_list and len(getattr(X, "shape", ())) != 1:
+        return None
+    return matrix(_array(X, "X")[None]).reshape(-1)
+
+
 def _array(values: Any, name: str) -> Array:
     if is_sparse(values):
         raise TypeError(f"{name} is sparse, but dense data is needed here; use toarray()")

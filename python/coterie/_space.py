@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -56,8 +57,10 @@ class Bound:
         """New rows, comparable with the fitted ones. `owner` names the model in errors."""
         if self.encoder:
             return self.encoder.encode(X, owner), self.metric
-        takes_sparse = self.is_sparse or self.is_precomputed
-        data, _ = (_sparse.numeric if takes_sparse else _input.numeric)(X, self.names)
+        if self.is_sparse or self.is_precomputed:
+            data, _ = _read(X, self.metric, self.names)
+        else:
+            data, _ = _input.numeric(X, self.names)
         if self.is_sparse and not self.is_precomputed:
             data = _sparse.as_sparse(data)
         _input.check_width(_width(data), self.width, owner)
@@ -77,7 +80,7 @@ def fit_space(
     """`X` under a metric, and what reads new rows alike. Warns of distances given as features."""
     if _takes_tables(metric):
         return _fit_table(X, None, metric, params)
-    data, names = _sparse.numeric(X)
+    data, names = _read(X, metric)
     bound = Bound(
         native_metric(metric, names, params, p),
         names,
@@ -108,6 +111,14 @@ def fit_spaces(
     return (queries, native), (targets, native), names
 
 
+def _read(
+    X: Any, metric: object, names: Array | None = None
+) -> tuple[Array | Sparse, Array | None]:
+    is_precomputed = isinstance(metric, str) and metric == "precomputed"
+    half = _input.condensed(X) if is_precomputed else None
+    return _sparse.numeric(X, names) if half is None else (half, None)
+
+
 def _takes_tables(metric: object) -> bool:
     return isinstance(metric, Gower) or (isinstance(metric, str) and metric in _mixed.KINDS)
 
@@ -126,6 +137,8 @@ def _fit_table(X: Any, Y: Any, metric: Any, params: object) -> tuple[Space, Boun
 def n_rows(space: Space) -> int:
     """The number of rows."""
     data = space[0]
+    if isinstance(data, np.ndarray) and data.ndim == 1:
+        return _width(data)
     return len(data[0]) - 1 if isinstance(data, tuple) else len(data)
 
 
@@ -139,7 +152,9 @@ def take(space: Space, rows: Array) -> Space:
 
 
 def _width(data: Array | Sparse) -> int:
-    return data[3] if isinstance(data, tuple) else int(data.shape[-1])
+    if isinstance(data, tuple):
+        return data[3]
+    return int(data.shape[1]) if data.ndim == 2 else math.isqrt(2 * len(data)) + 1
 
 
 def native_metric(

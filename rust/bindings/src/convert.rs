@@ -88,6 +88,7 @@ type SparseArg<'py> =
 
 enum Data<'py> {
     Dense(MatrixArg<'py>),
+    Condensed(FloatArray<'py, Ix1>),
     Sparse(SparseArg<'py>),
     Table(TableArg<'py>),
 }
@@ -110,6 +111,8 @@ impl<'py> FromPyObject<'_, 'py> for SpaceArg<'py> {
         }
         let data = if data.is_instance_of::<PyTuple>() {
             Data::Sparse(data.extract()?)
+        } else if data.cast::<PyUntypedArray>().is_ok_and(|array| array.ndim() == 1) {
+            Data::Condensed(data.extract()?)
         } else {
             Data::Dense(data.extract()?)
         };
@@ -119,6 +122,7 @@ impl<'py> FromPyObject<'_, 'py> for SpaceArg<'py> {
 
 pub(crate) enum SpaceView<'a> {
     Dense(MatrixView<'a>, &'a Metric),
+    Condensed(Floats<'a>),
     Table(TableView<'a>),
     Sparse((&'a [usize], &'a [u32], Floats<'a>, usize), &'a Metric),
 }
@@ -128,6 +132,7 @@ impl SpaceArg<'_> {
         Ok(match &self.data {
             Data::Dense(matrix) => SpaceView::Dense(matrix.view()?, &self.metric),
             Data::Table(table) => SpaceView::Table(table.view()?),
+            Data::Condensed(values) => SpaceView::Condensed(values.floats()?),
             Data::Sparse((starts, columns, values, width)) => SpaceView::Sparse(
                 (starts.as_slice()?, columns.as_slice()?, values.floats()?, *width),
                 &self.metric,
@@ -145,6 +150,7 @@ impl<'a> SpaceView<'a> {
         match self {
             Self::Dense(matrix, metric) => Space::new(matrix.check(context)?, metric, context),
             Self::Table(table) => table.check(context),
+            Self::Condensed(values) => Space::condensed(values, context),
             Self::Sparse((starts, columns, values, width), metric) => Space::sparse(
                 SparseRows::new(starts, columns, values, width, context)?,
                 metric,

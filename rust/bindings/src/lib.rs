@@ -6,6 +6,7 @@ mod distance;
 mod evaluation;
 mod genetic;
 mod job;
+mod medoids;
 mod nearest_neighbor;
 mod partitioning;
 mod prototypes;
@@ -35,6 +36,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::genetic::{Solution, genetic_breed, genetic_populate};
+    #[pymodule_export]
+    use crate::medoids::{clara, clarans, kmedoids, nearest_medoids};
     #[pymodule_export]
     use crate::nearest_neighbor::{Segment, nearest_neighbor_fit, nearest_neighbor_predict};
     #[pymodule_export]

@@ -29,7 +29,7 @@ pub enum Error {
     #[error("{0}")]
     Data(String),
     /// The work would not fit in memory. Nothing was allocated for it.
-    #[error("{work} needs {:.3} GB, more than the memory available; {remedy}", *.bytes as f64 / 1e9)]
+    #[error("{work} needs {}, more than the memory available; {remedy}", size(*.bytes))]
     Memory {
         /// What was to be done.
         work: &'static str,
@@ -44,6 +44,11 @@ pub enum Error {
     /// A function given by the caller failed.
     #[error(transparent)]
     Callback(Box<dyn std::error::Error + Send + Sync>),
+}
+
+fn size(bytes: usize) -> String {
+    let (unit, name) = if bytes < 1_000_000 { (1e3, "kB") } else { (1e9, "GB") };
+    format!("{:.3} {name}", bytes as f64 / unit)
 }
 
 impl Error {

@@ -1,15 +1,18 @@
 //! Metrics, and data bound to them.
 
+mod condensed;
 mod form;
 mod metric;
 mod pairwise;
 mod points;
 mod precomputed;
+mod run;
 mod space;
 mod sparse;
 mod table;
 mod vectors;
 
+pub use condensed::Condensed;
 pub use metric::{EARTH_RADIUS, Metric, MetricFunction};
 pub use pairwise::{condensed, pairwise, square};
 pub(crate) use points::centre_table;

@@ -10,9 +10,9 @@ use coterie_kernels::mixed::MixedTiles;
 use coterie_kernels::{Csr, Lanes, Norm, Rows, SparseTile, TILE, Tiles};
 
 use super::form::Form;
-use super::{Metric, MetricFunction, Precomputed, SparseVectors, Table, Vectors};
+use super::{Condensed, Metric, MetricFunction, Precomputed, SparseVectors, Table, Vectors};
 use crate::context::task_rows;
-use crate::data::{Matrix, SparseRows};
+use crate::data::{Floats, Matrix, SparseRows};
 use crate::{Context, Error, Result};
 
 /// Rows and the way to measure between them. Cloning does not copy the data.
@@ -113,6 +113,11 @@ impl<'a> Space<'a> {
             Metric::Precomputed => Self::precomputed(Precomputed::Sparse(rows), context),
             _ => SparseVectors::new(rows, metric, context).map(Self::Sparse),
         }
+    }
+
+    /// The distances among some rows, each pair once, in the order of SciPy's `pdist`.
+    pub fn condensed(values: Floats<'a>, context: &Context) -> Result<Self> {
+        Self::precomputed(Precomputed::Condensed(Condensed::new(values, context)?), context)
     }
 
     fn precomputed(distances: Precomputed<'a>, context: &Context) -> Result<Self> {
@@ -309,11 +314,7 @@ impl<'a> Space<'a> {
                 }
             }
             (Self::Precomputed(_), Space::Precomputed(distances)) => {
-                for (row, out) in outputs {
-                    for (out, &target) in out.as_flattened_mut().iter_mut().zip(targets) {
-                        *out = distances.get(row, target as usize);
-                    }
-                }
+                distances.fill(listed, targets, out);
             }
             (Self::Function(matrix, function), Space::Function(queries, _)) => {
                 for (row, out) in outputs {

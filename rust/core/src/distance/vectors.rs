@@ -107,6 +107,12 @@ impl<'a> Vectors<'a> {
         self.norm.order() >= 1.0 && matches!(self.form, Form::Root | Form::Arc { .. })
     }
 
+    /// The factor, if the metric is a multiple of the squared Euclidean distance.
+    pub fn square_factor(&self) -> Option<f64> {
+        matches!(self.form, Form::Squared | Form::Cosine | Form::Correlation)
+            .then(|| self.form.expand(&self.norm, 1.0))
+    }
+
     pub(super) fn has_metric_of(&self, other: &Vectors<'_>) -> bool {
         self.norm == other.norm && self.form == other.form
     }

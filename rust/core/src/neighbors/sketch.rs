@@ -20,9 +20,9 @@ impl Sketch {
         order: &[u32],
         context: &Context,
     ) -> Result<Self> {
-        let bytes = rows.len.next_multiple_of(TILE) * sketcher.height() * size_of::<u32>();
+        let bytes = order.len().next_multiple_of(TILE) * sketcher.height() * size_of::<u32>();
         context.reserve(bytes, "a compact copy of the rows", "use fewer rows or columns")?;
-        let mut sketch = Self { tiles: sketcher.tiles(rows.len), sketcher };
+        let mut sketch = Self { tiles: sketcher.tiles(order.len()), sketcher };
         sketch.refill(rows, order, context).map(|()| sketch)
     }
 

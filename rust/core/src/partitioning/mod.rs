@@ -2,6 +2,7 @@
 
 mod genetic;
 mod kmeans;
+mod medoids;
 mod nearest_neighbor;
 mod prototypes;
 
@@ -9,6 +10,9 @@ pub use genetic::{Breeding, Crossover, Genetic, Mutation, Solution};
 pub use kmeans::{
     BisectingKMeans, KMeans, KMeansFit, MiniBatchKMeans, SplitTree, Start, Strategy, Stream,
     centre_distances, descend, nearest_centres, nearest_cost,
+};
+pub use medoids::{
+    Assigned, Clara, Clarans, KMedoids, MedoidStart, MedoidsFit, SwapRule, nearest_medoids,
 };
 pub use nearest_neighbor::{NearestNeighborClustering, NearestNeighborFit, Seen};
 pub use prototypes::{

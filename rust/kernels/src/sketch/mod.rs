@@ -10,6 +10,7 @@
 
 mod centres;
 mod column;
+mod floors;
 mod gains;
 mod nearest;
 mod neighbours;

@@ -1,0 +1,123 @@
+"""What the methods whose centres are rows share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from coterie import _core, _input, _parameters, _space
+from coterie._base import Clusterer, Transformer
+from coterie._types import Array, Space
+from coterie._warn import warn
+
+
+class MedoidModel(Clusterer, Transformer):
+    """A model that gives each row to its nearest medoid, under any metric."""
+
+    _takes_sparse = True
+
+    n_clusters: int
+    metric: _space.Metric
+    metric_params: Mapping[str, Any] | None
+
+    def _method(self, n_clusters: int) -> tuple[Callable[..., Any], Any, tuple[Any, ...]]:
+        """The native method, and the checked start and limits that it takes."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Finds the medoids of the rows of `X`, each counted `sample_weight` times."""
+        n_clusters = _parameters.count("n_clusters", self.n_clusters)
+        method, start, limits = self._method(n_clusters)
+        space, bound = _space.fit_space(X, self.metric, self.metric_params)
+        weights = _input.weights(sample_weight, _space.n_rows(space))
+        data: Any = space[0]
+        if bound.is_precomputed and isinstance(data, np.ndarray) and _is_square_by_column(data):
+            # It must be symmetric, and is read much faster along the order in memory.
+            space = data.T, space[1]
+
+        fit = self._run(method, space, weights, start, limits, names=bound.names)
+        rows, labels, inertia, n_iter = fit
+        if (found := len(rows)) < n_clusters:
+            warn(
+                f"n_clusters is {n_clusters}, but X has only {found} distinct rows that count, "
+                f"so there are {found} clusters"
+            )
+        medoids: Space | Array
+        if bound.is_precomputed:
+            medoids, centres = rows.view(np.uint32), np.empty((found, 0))
+        else:
+            medoids = _space.take(space, rows)
+            centres = bound.values(medoids)
+
+        self.medoid_indices_, self.cluster_centers_ = rows.astype(np.intp), centres
+        self.labels_, self.inertia_, self.n_iter_ = labels, inertia, n_iter
+        self._medoids, self._bound = medoids, bound
+        self._remember_columns(bound.width, bound.names)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The nearest medoid of each row; the lower one on a tie.
+
+        With precomputed distances, `X` has the distances from each new row to each fitted row.
+        """
+        return self._nearest(self._read(X))[0]
+
+    def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
+        """Minus the sum of the rows' distances to their nearest medoids: higher is better."""
+        space = self._read(X)
+        return -self._nearest(space, _input.weights(sample_weight, _space.n_rows(space)))[1]
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
+        return self._request_weights("score", sample_weight)
+
+    def _read(self, X: Any) -> Space:
+        self._check_fitted()
+        return self._bound.read(X, type(self).__name__)
+
+    def _nearest(self, space: Space, weights: Array | None = None) -> tuple[Array, float]:
+        return self._apply(_core.nearest_medoids, space, self._medoids, weights)
+
+    def _transform(self, X: Any) -> Array:
+        space = self._read(X)
+        data: Any = space[0]
+        if not isinstance(self._medoids, tuple):
+            self._nearest(space)  # for its checks
+            return _columns(data, self.medoid_indices_, self.n_features_in_)
+        distances = self._apply(_core.pairwise, space, self._medoids)
+        is_single = getattr(data, "dtype", None) == np.float32
+        return distances.astype(np.float32) if is_single else distances
+
+    def _output_names(self, input_names: list[str]) -> list[str]:
+        return [f"{type(self).__name__.lower()}{at}" for at in range(len(self.medoid_indices_))]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # Every distance is needed, so no sparse graph will do.
+        tags.input_tags.sparse &= not tags.input_tags.pairwise
+        return tags
+
+
+def is_eager(method: object) -> bool:
+    """Whether the `method` parameter asks for FasterPAM."""
+    return _parameters.choice("method", method, ("fasterpam", "pam")) == "fasterpam"
+
+
+def _is_square_by_column(data: Array) -> bool:
+    return data.ndim == 2 and len(data) == data.shape[1] and not data.flags.c_contiguous
+
+
+def _columns(distances: Any, columns: Array, size: int) -> Array:
+    """Some columns of a full or a condensed matrix."""
+    if isinstance(distances, tuple):
+        raise TypeError("X is sparse, but every distance to a medoid is needed here")
+    if distances.ndim == 2:
+        return np.asarray(distances[:, columns])
+    rows = np.arange(size)[:, None]
+    low, high = np.minimum(rows, columns), np.maximum(rows, columns)
+    found = np.zeros(low.shape, distances.dtype)
+    apart = low < high
+    found[apart] = distances[(low * (2 * size - low - 1) // 2 + high - low - 1)[apart]]
+    return found
