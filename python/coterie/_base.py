@@ -159,7 +159,10 @@ class Transformer(Estimator):
 
     def transform(self, X: Any) -> Any:
         """The new columns, in the container chosen by `set_output`."""
-        values = self._transform(X)
+        return self._as_chosen(self._transform(X), X)
+
+    def _as_chosen(self, values: Any, X: Any) -> Any:
+        """An array or a table, made from `X`, in the container chosen by `set_output`."""
         chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
         container = chosen or _sklearn.global_transform_output()
         if container == "default":
@@ -167,9 +170,16 @@ class Transformer(Estimator):
         import narwhals as nw
 
         names = self.get_feature_names_out().tolist()
-        table = nw.from_numpy(
-            values, names, backend="pandas" if container == "pandas" else "polars"
-        ).to_native()
+        backend: Any = "pandas" if container == "pandas" else "polars"
+        table: Any
+        if (frame := _input.as_frame(values)) is not None:
+            table = frame.to_pandas() if container == "pandas" else frame.to_polars()
+        elif values.dtype == object:
+            table = nw.from_dict(
+                dict(zip(names, values.T.tolist(), strict=True)), backend=backend
+            ).to_native()
+        else:
+            table = nw.from_numpy(values, names, backend=backend).to_native()
         if container == "pandas" and nw.dependencies.is_pandas_dataframe(X):
             table.index = X.index
         return table

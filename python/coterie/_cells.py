@@ -22,6 +22,8 @@ BLANK = -1
 
 _UNIT_OF_OBJECTS = "us"
 
+TimeForm: TypeAlias = Literal["date", "datetime", "time", "duration"]
+
 
 class Numbers(NamedTuple):
     """Numbers or booleans. A float is blank if it is NaN, and anything is where `blank` says so."""
@@ -38,8 +40,18 @@ class Times(NamedTuple):
     """``datetime64`` or ``timedelta64`` values; instants are in UTC."""
 
     values: Array
-    form: Literal["date", "datetime", "time", "duration"]
+    form: TimeForm
     zone: dt.tzinfo | None = None
+
+    def objects(self) -> list[Any]:
+        """Python's own dates, times or durations, and ``None`` for a blank."""
+        unit = "D" if self.form == "date" else _UNIT_OF_OBJECTS
+        values: list[Any] = self.values.astype(f"{self.values.dtype.kind}8[{unit}]").tolist()
+        if self.form == "time":
+            return [None if at is None else (dt.datetime(2000, 1, 1) + at).time() for at in values]
+        if self.zone:
+            return [at and at.replace(tzinfo=dt.UTC).astimezone(self.zone) for at in values]
+        return values
 
 
 class Words(NamedTuple):
@@ -126,14 +138,39 @@ def _joined(upper: Cells, lower: Cells) -> Cells:
 
 
 def _as_words(cells: Cells) -> Words:
-    if not isinstance(cells, Times):
-        return cells if isinstance(cells, Words) else distinct(cells)
-    values = cells.values.astype(f"{cells.values.dtype.kind}8[{_UNIT_OF_OBJECTS}]").tolist()
-    if cells.form == "time":
-        values = [None if at is None else (dt.datetime.min + at).time() for at in values]
-    elif cells.zone:
-        values = [at and at.replace(tzinfo=dt.UTC) for at in values]
-    return _as_words(_of_objects(values))
+    if isinstance(cells, Times):
+        cells = _of_objects(cells.objects())
+    return distinct(cells) if isinstance(cells, Numbers) else cells  # type: ignore[return-value]
+
+
+def with_columns(frame: Any, columns: dict[int, Array | Times]) -> Any:
+    """A native table like the narwhals `frame`, with new columns in some places."""
+    table = frame.to_native()
+    if frame.implementation.is_pandas():
+        import pandas as pd
+
+        table = table.copy(deep=False)
+        for at, new in columns.items():
+            if isinstance(new, Times) and new.zone:
+                table.isetitem(at, pd.DatetimeIndex(new.values, tz="UTC").tz_convert(new.zone))
+            elif isinstance(new, Times):
+                table.isetitem(at, new.objects() if new.form == "time" else new.values)
+            else:
+                table.isetitem(at, new)
+        return table
+    import narwhals as nw
+
+    def series(name: str, new: Array | Times) -> Any:
+        if not isinstance(new, Times):
+            return nw.new_series(name, new, backend=frame.implementation).fill_nan(None)
+        values = new.objects() if new.form == "time" else new.values
+        made = nw.new_series(name, values, backend=frame.implementation)
+        if new.zone:
+            return made.dt.replace_time_zone("UTC").dt.convert_time_zone(str(new.zone))
+        return made
+
+    names = frame.columns
+    return frame.with_columns(series(names[at], new) for at, new in columns.items()).to_native()
 
 
 def _of_array(values: Array) -> Cells:
@@ -166,7 +203,8 @@ def _of_pandas(column: Any) -> Cells:
         return _of_array(column.to_numpy())
     if dtype.kind in "biuf":
         return Numbers(column.to_numpy(dtype.numpy_dtype, na_value=0), column.isna().to_numpy())
-    if isinstance(dtype, pd.StringDtype):
+    # pandas hashes text faster than a dict does.
+    if isinstance(dtype, pd.StringDtype) or pd.api.types.infer_dtype(column) == "string":
         codes, levels = column.array.factorize()
         return Words(codes, levels.tolist())
     return _of_objects(column.tolist())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie._cells import Times
+from coterie._cells import TimeForm, Times
 from coterie._types import Array
 
 _DAY = 86_400
@@ -16,7 +16,7 @@ _DAY = 86_400
 class Clock(NamedTuple):
     """How a fitted column tells time."""
 
-    form: str
+    form: TimeForm
     zone: dt.tzinfo | None
     #: Seconds from 1970 to the earliest date; counted from there, nanoseconds keep their digits.
     origin: int
@@ -48,13 +48,18 @@ class Clock(NamedTuple):
         seconds[np.isnat(values)] = np.nan
         return seconds
 
-    def value(self, seconds: float) -> Any:
-        """The Python object for a number of seconds."""
-        if self.form == "duration":
-            return dt.timedelta(seconds=seconds)
-        if self.form == "date":
-            return dt.date(1970, 1, 1) + dt.timedelta(round((self.origin + seconds) / _DAY))
-        at = dt.datetime(1970, 1, 1) + dt.timedelta(0, self.origin) + dt.timedelta(0, seconds)
-        if self.form == "time":
-            return at.time()
-        return at.replace(tzinfo=dt.UTC).astimezone(self.zone) if self.zone else at
+    def times(self, seconds: Array) -> Times:
+        """The times that some seconds stand for, to the microsecond, or to the day for dates."""
+        is_blank, form = np.isnan(seconds), self.form
+        seconds = np.where(is_blank, 0, seconds)
+        if form == "date":
+            values = np.rint((seconds + self.origin) / _DAY).astype(np.int64).view("M8[D]")
+        else:
+            ticks = np.rint(seconds * 1e6).astype(np.int64) + self.origin * 10**6
+            values = ticks.view("M8[us]" if form == "datetime" else "m8[us]")
+        values[is_blank] = "NaT"
+        return Times(values, form, self.zone)
+
+    def values(self, seconds: Array) -> list[Any]:
+        """The same as Python's objects."""
+        return self.times(seconds).objects()

@@ -97,9 +97,7 @@ class Column:
             levels = self.levels.tolist() if isinstance(self.levels, np.ndarray) else self.levels
             places = np.where(np.isfinite(encoded), np.rint(encoded), BLANK).astype(int).tolist()
             values = [levels[at] if 0 <= at < len(levels) else None for at in places]
-        if clock := self.clock:
-            return [None if at is None or at != at else clock.value(at) for at in values]
-        return values  # type: ignore[no-any-return]
+        return self.clock.values(np.array(values, float)) if self.clock else list(values)
 
 
 def fit(name: Any, cells: Cells, wanted: Any) -> tuple[Column, Cells]:

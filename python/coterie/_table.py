@@ -61,6 +61,17 @@ class Schema:
         schema = cls(tuple(columns), source.names)
         return schema, numbers[:numeric].T, codes[: len(labels) - numeric].T
 
+    @classmethod
+    def of_numbers(cls, names: Array | None, width: int) -> Schema:
+        """Columns of plain numbers."""
+        labels = range(width) if names is None else names
+        return cls(tuple(Column(label, "interval") for label in labels), names)
+
+    @property
+    def labels(self) -> Array:
+        """What errors call the columns: their names, or else their places."""
+        return np.fromiter((column.name for column in self.columns), object)
+
     @property
     def width(self) -> int:
         """The number of columns."""

@@ -9,6 +9,7 @@ mod job;
 mod medoids;
 mod nearest_neighbor;
 mod partitioning;
+mod preprocessing;
 mod prototypes;
 mod table;
 
@@ -45,6 +46,8 @@ mod _core {
         bisecting_kmeans, centre_distances, descend, kmeans, mini_batch_kmeans, nearest_centres,
         nearest_centres_of_few, nearest_cost,
     };
+    #[pymodule_export]
+    use crate::preprocessing::{fit_scaling, rescale};
     #[pymodule_export]
     use crate::prototypes::{kprototypes, nearest_prototypes, prototype_costs};
     #[pymodule_export]

@@ -33,6 +33,7 @@ mod error;
 pub mod evaluation;
 pub mod neighbors;
 pub mod partitioning;
+pub mod preprocessing;
 mod rng;
 pub mod structures;
 

@@ -16,6 +16,7 @@ mod panels;
 mod power;
 mod prototypes;
 mod rows;
+pub mod scaling;
 mod sketch;
 mod sparse;
 mod split;

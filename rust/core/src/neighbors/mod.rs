@@ -13,6 +13,7 @@ mod kd_tree;
 mod listed;
 mod quota;
 mod sketch;
+mod table_tree;
 mod tiled;
 
 pub(crate) use centres::unassigned;

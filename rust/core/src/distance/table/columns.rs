@@ -1,5 +1,7 @@
 //! The columns of a mixed table, and where each is kept in a packed row.
 
+use std::cmp::Reverse;
+
 use coterie_kernels::mixed::{Mixture, Rule, Span, Tally};
 
 use crate::Result;
@@ -87,7 +89,7 @@ pub(super) struct Route {
     pub slot: usize,
 }
 
-/// Groups the columns by weight and rule. Those without weight are left out.
+/// Groups the columns by weight and rule, the heaviest first. Those without weight are left out.
 pub(super) fn arrange(columns: &[Column]) -> Result<(Mixture, Vec<Route>)> {
     let (mut routes, mut sources) = (Vec::new(), [0, 0]);
     for (column, &Column { kind, weight }) in columns.iter().enumerate() {
@@ -115,7 +117,9 @@ pub(super) fn arrange(columns: &[Column]) -> Result<(Mixture, Vec<Route>)> {
     let bound = 2.0 * columns.iter().map(|column| column.weight).sum::<f64>();
     let grid = bound.next_up() - bound;
     let weight_of = |route: &Route| (columns[route.column].weight / grid).round().max(1.0) * grid;
-    let key = |route: &Route| (weight_of(route).to_bits(), route.kind.rule(), route.kind.digits());
+    let key = |route: &Route| {
+        (Reverse(weight_of(route).to_bits()), route.kind.rule(), route.kind.digits())
+    };
     routes.sort_by_key(|route| (key(route), route.kind.range().is_some()));
 
     let (mut mixture, mut plane) = (Mixture::default(), 0);

@@ -87,7 +87,13 @@ impl Table {
         !rows.has_blanks && (matching == 0 || matching == mixture.tallies.len())
     }
 
-    fn row(&self, row: usize) -> (&[f64], &[u8]) {
+    pub(crate) fn mixture(&self) -> &Mixture {
+        &self.0.mixture
+    }
+
+    /// The numbers and the bytes of a row.
+    #[inline]
+    pub(crate) fn row(&self, row: usize) -> (&[f64], &[u8]) {
         let Packed { mixture, rows, .. } = &*self.0;
         let (width, planes) = (mixture.spans.len(), mixture.planes());
         (&rows.numbers[row * width..][..width], &rows.bytes[row * planes..][..planes])

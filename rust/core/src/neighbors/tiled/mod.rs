@@ -14,6 +14,7 @@ use coterie_kernels::{Precision, Rows, Sketcher, TILE};
 
 use super::Sketch;
 use super::kd_tree::{Boxes, Shape, arrange};
+use super::table_tree::{self, Outlines};
 use crate::distance::{Block, Space, Vectors};
 use crate::{Context, Result};
 pub(super) use earliest::Firsts;
@@ -32,6 +33,8 @@ pub(super) struct Tiled {
     block: Block,
     shape: Shape,
     boxes: Option<Boxes>,
+    /// What boxes are to a mixed table.
+    outlines: Option<Outlines>,
     sketch: Option<Sketch>,
 }
 
@@ -44,11 +47,15 @@ pub(super) struct Side<'a> {
 
 impl Tiled {
     pub(super) fn scan(space: &Space<'_>, context: &Context) -> Result<Self> {
-        let block = space.gather((0..space.n_rows() as u32).collect(), context)?;
-        Ok(Self { block, shape: Shape { n_rows: space.n_rows() }, boxes: None, sketch: None })
+        Self::in_order(space, (0..space.n_rows() as u32).collect(), context)
     }
 
-    /// A tree, if the rows have coordinates. `radius` is that of the queries, if known, and
+    fn in_order(space: &Space<'_>, order: Vec<u32>, context: &Context) -> Result<Self> {
+        let (block, shape) = (space.gather(order, context)?, Shape { n_rows: space.n_rows() });
+        Ok(Self { block, shape, boxes: None, outlines: None, sketch: None })
+    }
+
+    /// A tree, if the rows have coordinates or are a table. `radius` is that of the queries, if known, and
     /// `sketcher` that of the rows to be searched, if these are queries.
     pub(super) fn tree(
         space: &Space<'_>,
@@ -56,6 +63,11 @@ impl Tiled {
         sketcher: Option<&Sketcher>,
         context: &Context,
     ) -> Result<Self> {
+        if let Space::Table(table) = space {
+            let order = table_tree::arrange(table, context)?;
+            let outlines = Some(Outlines::new(table, &order, context)?);
+            return Ok(Self { outlines, ..Self::in_order(space, order, context)? });
+        }
         let Space::Vectors(vectors) = space else { return Self::scan(space, context) };
         let rows = vectors.rows();
         let (block, sketch) = if vectors.norm().is_euclidean()
@@ -69,7 +81,7 @@ impl Tiled {
             (arrange(vectors, &Vec::from_iter(0..rows.width), context)?, None)
         };
         let boxes = Some(Boxes::new(vectors, &block, context)?);
-        Ok(Self { block, shape: Shape { n_rows: rows.len }, boxes, sketch })
+        Ok(Self { block, shape: Shape { n_rows: rows.len }, boxes, outlines: None, sketch })
     }
 
     /// Arranges other rows so that they can walk this index.
@@ -85,7 +97,7 @@ impl Tiled {
     }
 
     pub(super) fn has_boxes(&self) -> bool {
-        self.boxes.is_some()
+        self.boxes.is_some() || self.outlines.is_some()
     }
 
     /// The row at each position.

@@ -81,7 +81,12 @@ impl<'a> Walker<'a> {
                     None => vectors.norm().between(ours, theirs),
                 }
             }
-            _ => (0.0, f64::NAN),
+            _ => match (&queries.tiled.outlines, &targets.tiled.outlines) {
+                (Some(ours), Some(theirs)) => {
+                    (ours.least_between(Node::leaf(self.tile), (theirs, node)), f64::NAN)
+                }
+                _ => (0.0, f64::NAN),
+            },
         };
         if near <= self.widest_radius {
             self.pending.push(Visit { node, lanes, near, far });

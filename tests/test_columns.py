@@ -1,0 +1,229 @@
+"""Kinds of column: what is inferred, from any library, and what is refused."""
+
+import datetime as dt
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from coterie import DBSCAN, KMeans
+from coterie._table import BLANK, UNSEEN, Schema
+from coterie.distance import Gower, pairwise, pdist
+
+PARIS = ZoneInfo("Europe/Paris")
+
+#: Each column's kind, and three values, of which the second is a quarter of the way to the third.
+COLUMNS = {
+    "whole": ("interval", [-1, 0, 3]),
+    "float": ("interval", [0.5, 1.0, 2.5]),
+    "decimal": ("interval", [Decimal("0.10"), Decimal("0.35"), Decimal("1.10")]),
+    "date": ("interval", [dt.date(1969, 12, 31), dt.date(1970, 1, 1), dt.date(1970, 1, 4)]),
+    "moment": ("interval", [dt.datetime(2024, 1, 1, 0, 0, 0, us) for us in (1, 2, 5)]),
+    # The clocks go forward between the first two.
+    "zoned": ("interval", [dt.datetime(2024, 3, 31, hour, tzinfo=PARIS) for hour in (1, 3, 6)]),
+    "time": ("interval", [dt.time(8), dt.time(8, 30), dt.time(10)]),
+    "duration": ("interval", [dt.timedelta(seconds=s) for s in (-0.5, 0, 1.5)]),
+    "word": ("nominal", ["größe", "", "1"]),
+    "flag": ("symmetric_binary", [True, False, True]),
+}
+
+LIBRARIES = {
+    "pandas": pd.DataFrame,
+    "nullable pandas": lambda table: pd.DataFrame(table).convert_dtypes(),
+    "pandas objects": lambda table: pd.DataFrame(table, dtype=object),
+    "pandas on arrow": lambda table: pa.table(table).to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.DataFrame,
+    "arrow": pa.table,
+    "chunked arrow": lambda table: pa.Table.from_batches(pa.table(table).to_batches(2)),
+    "rows": lambda table: list(zip(*table.values(), strict=True)),
+    "object array": lambda table: np.array(list(table.values()), object).T,
+}
+each_library = pytest.mark.parametrize("library", LIBRARIES.values(), ids=list(LIBRARIES))
+
+
+def everything(blank):
+    return {name: values + [None] * blank for name, (_, values) in COLUMNS.items()}
+
+
+@each_library
+@pytest.mark.parametrize("blank", [False, True])
+@pytest.mark.parametrize("types", [None, "nominal"])
+def test_equal_tables_encode_alike_in_any_library(library, blank, types):
+    table = everything(blank)
+    schema, numbers, codes = Schema.fit(library(table), types)
+    reference = Schema.infer(pa.table(table), types)
+    assert [column.kind for column in schema.columns] == [types or k for k, _ in COLUMNS.values()]
+    for other in (reference.encode(library(table)), schema.encode(pl.DataFrame(table))):
+        assert_array_equal(numbers, other[0])
+        assert_array_equal(codes, other[1])
+    if not types:
+        assert_allclose((numbers[1] - numbers[0]) / (numbers[2] - numbers[0]), 0.25)
+    if blank:
+        assert np.isnan(numbers[3]).all()
+        assert (codes[3] == BLANK).all()
+
+
+@each_library
+def test_values_come_back_as_they_were_written(library):
+    table = everything(blank=True) | {"decimal": [0.1, 0.35, 1.1, None]}
+    schema, numbers, codes = Schema.fit(library(table))
+    values = pd.DataFrame(schema.decode(numbers, codes), columns=list(table), dtype=object)
+    for name, column in table.items():
+        expected = column[:3]
+        if name == "date" and isinstance(values[name][0], dt.datetime):
+            expected = [dt.datetime.combine(day, dt.time()) for day in expected]
+        assert values[name][:3].tolist() == expected
+    assert values.iloc[3].isna().all()
+
+
+@each_library
+@pytest.mark.parametrize("other", [pd.DataFrame, pl.DataFrame, LIBRARIES["rows"]])
+def test_two_tables_may_come_from_two_libraries(library, other):
+    table = everything(blank=False)
+    expected = pairwise(pa.table(table), metric="gower")
+    assert_allclose(pairwise(library(table), other(table), "gower"), expected, atol=1e-15)
+
+
+ORDER = ["low", "mid", "high", "top"]
+RANKED = ["top", "low", None, "mid"]
+ORDERED = {
+    "pandas": pd.DataFrame({"x": pd.Categorical(RANKED, ORDER, ordered=True)}),
+    "polars": pl.DataFrame({"x": pl.Series(RANKED, dtype=pl.Enum(ORDER))}),
+    "arrow": pa.table({"x": pa.DictionaryArray.from_arrays([3, 0, None, 1], ORDER, ordered=True)}),
+}
+
+
+@pytest.mark.parametrize("table", ORDERED.values(), ids=list(ORDERED))
+def test_ordered_categories_are_ranks(table):
+    schema, numbers, _ = Schema.fit(table)
+    assert_array_equal(numbers[:, 0], [3, 0, np.nan, 1])
+    assert_array_equal(schema.encode([["high"], ["new"]])[0][:, 0], [2, np.nan])
+    assert schema.decode(np.array([[1.8]]), np.empty((1, 0))).tolist() == [["high"]]
+    assert Schema.infer(table, "nominal").columns[0].levels == ["low", "mid", "top"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"x": pd.Categorical(["b", None, "a"], ["z", "b", "a"])}),
+        pl.DataFrame({"x": pl.Series(["z", "b", None, "a"], dtype=pl.Categorical)})[1:],
+        pa.table({"x": pa.DictionaryArray.from_arrays([0, 1, 2], ["b", None, "a", "z"])}),
+        pa.table({"x": pa.array(["b", None, "a"], pa.string_view())}),
+        pa.table({"x": pa.chunked_array([pa.array(p).dictionary_encode() for p in (["b", None], ["a"])])}),
+        np.ma.array([["b"], ["z"], ["a"]], mask=[[0], [1], [0]]),
+    ],
+)
+def test_levels_are_those_in_use_in_sorted_order(table):
+    schema, _, codes = Schema.fit(table)
+    assert codes[:, 0].tolist() == [1, BLANK, 0]
+    assert schema.encode(np.array([["z"], ["a"]]))[1][:, 0].tolist() == [UNSEEN, 0]
+
+
+def test_categories_of_numbers_are_labels_unless_told_otherwise():
+    table = pd.DataFrame({"zip": pd.Categorical([10, 20, 50])})
+    assert pdist(table, "gower").tolist() == [1, 1, 1]
+    assert pdist(table, Gower("interval")).tolist() == [0.25, 1, 0.75]
+    assert pdist(table, Gower("ordinal")).tolist() == [0.5, 1, 0.5]
+
+
+@pytest.mark.parametrize("library", list(LIBRARIES.values())[2:], ids=list(LIBRARIES)[2:])
+def test_long_identifiers_stay_apart(library):
+    table = library({"id": [2**60, 2**60 + 1, None, 2**60]})
+    assert Schema.fit(table, "nominal")[2][:, 0].tolist() == [0, 1, BLANK, 0]
+
+
+def test_units_and_zones_do_not_change_a_time():
+    moments = pd.Series(pd.to_datetime(["2024-01-01 00:00:00.123", "2031-06-01 12:00:00.001"], utc=True))
+    schema, expected, _ = Schema.fit(moments.to_frame("t"))
+    for unit in ("ms", "us", "ns"):
+        table = moments.dt.as_unit(unit).dt.tz_convert("Asia/Tokyo").to_frame("t")
+        for given in (table, pl.from_pandas(table), pa.table(table)):
+            assert_array_equal(schema.encode(given)[0], expected)
+    with pytest.raises(ValueError, match="'t' holds dates without a time zone, where dates with"):
+        schema.encode(moments.dt.tz_localize(None).to_frame("t"))
+
+
+@pytest.mark.parametrize("unit", ["M8[ns]", "M8[D]", "M8[h]", "m8[ns]", "m8[W]"])
+def test_numpy_times_keep_their_last_digit(unit):
+    start = 1_700_000_000 * 10**9 if unit == "M8[ns]" else 0
+    assert_allclose(pdist((start + np.array([[0], [1], [4]])).astype(unit), "gower"), [0.25, 1, 0.75], rtol=1e-9)
+
+
+def test_new_values_are_ranked_between_the_fitted_ones():
+    schema = Schema.infer([[1], [10], [10], [1000]], "ratio_rank")
+    assert_array_equal(schema.encode([[5.5], [0], [1e9], [None]])[0][:, 0], [0.5, 0, 2, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ((False, True), "asymmetric_binary"),
+        ((0.0, 1.0), "asymmetric_binary"),
+        (("No", "Yes"), "asymmetric_binary"),
+        (("N", "P"), "asymmetric_binary"),
+        (("normal", "abnormal"), ("asymmetric_binary", "abnormal")),
+        ((1, 0), ("asymmetric_binary", 0)),
+    ],
+)
+def test_which_value_is_present(values, kind):
+    absent, present = values
+    rows = [[absent, present, absent], [absent, present, present]]
+    assert pdist(rows, Gower([kind] * 3)).tolist() == [0.5]
+
+
+def test_a_value_that_the_fit_never_saw_in_an_asymmetric_column():
+    metric = Gower({0: "asymmetric_binary"})
+    model = DBSCAN(0.1, min_samples=1, metric=metric).fit([["yes", 1], ["yes", 2]])
+    assert model.predict([["yes", 1], ["no", 1]]).tolist() == [0, -1]
+
+
+@each_library
+def test_a_column_of_blanks_is_never_compared(library):
+    model = DBSCAN(0.1, min_samples=1, metric="gower").fit(library({"a": [1, 2], "b": [None] * 2}))
+    assert model.predict([[2, "word"], [1, None]]).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "cause"),
+    [
+        ([1, "n/a", 3], None, "row 1, column 'x' is 'n/a', in a column of numbers.*'nominal'"),
+        ([1, np.inf], None, "row 1, column 'x' is infinity"),
+        ([1, 10**400], None, "column 'x'.*too large"),
+        ([[1], [2]], None, "column 'x'.*neither numbers nor words"),
+        ([1j, 2j], None, "column 'x'.*[Cc]omplex"),
+        ([dt.datetime(2020, 1, 1), dt.datetime(2020, 1, 1, tzinfo=PARIS)], None, "'x'.*zone"),
+        (["a", "b"], "interval", "row 0, column 'x' is 'a'"),
+        ([3, 0], "ratio", "row 1, column 'x' is 0.*'ratio_rank'"),
+        (["a", "b"], "ordinal", "column 'x'.*no known order"),
+        (["a", "b"], ["a"], "row 1, column 'x' is 'b'.*order"),
+        (["a", "b"], ["a", "b", "a"], "column 'x'.*repeats"),
+        ([1, 2, 3], "symmetric_binary", "column 'x' has 3 values"),
+        (["ill", "well"], "asymmetric_binary", "column 'x'.*which value means present"),
+        ([1, 2], "asymmetric_binary", "column 'x'.*which value means present"),
+        (["ill", "well"], ("asymmetric_binary", "sick"), "column 'x'.*'sick'"),
+        ([1, 2], "numeric", "types is 'numeric'.*'interval'"),
+    ],
+)
+def test_a_bad_column_is_named(values, kind, cause):
+    table = pd.DataFrame({"w": "a", "x": pd.Series(values, dtype=object)})
+    with pytest.raises((ValueError, TypeError), match=cause):
+        pdist(table, Gower({"x": kind}))
+
+
+def test_types_must_name_columns_of_the_table():
+    with pytest.raises(ValueError, match=r"types names the columns \['y'\]"):
+        pdist(pd.DataFrame({"x": [1, 2]}), Gower({"y": "nominal"}))
+
+
+@each_library
+@pytest.mark.parametrize("method", [KMeans(1), DBSCAN()], ids=repr)
+@pytest.mark.parametrize("column", ["word", "date"])
+def test_a_numeric_method_names_the_methods_that_take_the_column(library, method, column):
+    table = library({"n": [1, 2, 3], "odd": COLUMNS[column][1]})
+    with pytest.raises((ValueError, TypeError), match=r"column ('odd'|1).*KPrototypes.*CLARA.*gower"):
+        method.fit(table)
