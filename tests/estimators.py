@@ -171,6 +171,7 @@ class Subject:
 
 SUBJECTS = {
     name: Subject(cls, PROFILES.get(name, Profile()))
-    for name in coterie.__all__
-    if inspect.isclass(cls := getattr(coterie, name)) and hasattr(cls, "fit")
+    for module in (coterie, coterie.preprocessing)
+    for name in module.__all__
+    if inspect.isclass(cls := getattr(module, name)) and hasattr(cls, "fit")
 }

@@ -192,6 +192,7 @@ def test_a_column_of_blanks_is_never_compared(library):
     ("values", "kind", "cause"),
     [
         ([1, "n/a", 3], None, "row 1, column 'x' is 'n/a', in a column of numbers.*'nominal'"),
+        ([dt.date.min, "?"], None, "row 1, column 'x' is '[?]', in a column of times"),
         ([1, np.inf], None, "row 1, column 'x' is infinity"),
         ([1, 10**400], None, "column 'x'.*too large"),
         ([[1], [2]], None, "column 'x'.*neither numbers nor words"),

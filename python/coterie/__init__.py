@@ -1,6 +1,6 @@
 """Fast, exact clustering behind one scikit-learn-style API."""
 
-from coterie import datasets, distance, metrics
+from coterie import datasets, distance, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN

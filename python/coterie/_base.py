@@ -31,6 +31,8 @@ class Estimator:
     _names: Array | None = None
     #: Whether rows may be sparse, under a metric that allows it.
     _takes_sparse = True
+    #: Whether cells may be blank, whatever the metric.
+    _takes_blanks = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name."""
@@ -107,6 +109,7 @@ class Estimator:
             clusters=isinstance(self, Clusterer),
             transforms=isinstance(self, Transformer),
             pairwise=precomputed,
+            allow_nan=self._takes_blanks,
             positive_only=precomputed,
             sparse=self._takes_sparse and metric in _SPARSE_METRICS,
         )

@@ -280,6 +280,10 @@ def _of_objects(values: list[Any]) -> Cells:
         classes = classes - {Decimal} | {float}
     if classes <= {float, np.float64, type(None)}:
         return Numbers(np.array(values, float))
+    if classes == {int} and (whole := np.array(values)).dtype.kind in "iu":
+        return Numbers(whole)
+    if any(issubclass(each, complex | np.complexfloating) for each in classes):
+        raise ValueError("holds complex numbers, which have no order")
     # Maps each value to the first row that has it, without a loop in Python.
     first_rows: dict[Any, int] = {}
     try:
@@ -309,6 +313,11 @@ def _is_blank(value: Any) -> bool:
 def is_number(value: Any) -> bool:
     """Whether this is a real number or a boolean."""
     return isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64)
+
+
+def is_time(value: Any) -> bool:
+    """Whether this is a date, a time or a duration."""
+    return isinstance(value, dt.date | dt.time | dt.timedelta | np.datetime64 | np.timedelta64)
 
 
 def measured(words: Words) -> Numbers | Times | None:

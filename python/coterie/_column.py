@@ -6,6 +6,7 @@ Errors here are the rest of a sentence, which `_table` begins with the column's 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -159,16 +160,21 @@ def _is_empty(cells: Cells) -> bool:
 
 
 def _check_not_mixed(words: Words) -> None:
-    """Numbers with a stray "n/a" among them must not silently become so many words."""
+    """Numbers or dates with a stray "n/a" among them must not silently become so many words."""
     samples = {type(level): level for level in words.levels}.values()
+    remedy = "; make it a blank, or set the column's type to 'nominal'"
     if any(map(_cells.is_number, samples)):
-        raise _not_a_number(words, "; make it a blank, or set the column's type to 'nominal'")
+        raise _stray(words, _cells.is_number, f"numbers{remedy}")
+    if any(map(_cells.is_time, samples)):
+        if all(map(_cells.is_time, samples)):
+            raise ValueError("mixes dates, times of day and durations")
+        raise _stray(words, _cells.is_time, f"times{remedy}")
 
 
-def _not_a_number(words: Words, remedy: str = "") -> CellError:
-    is_bad = words.look_up([not _cells.is_number(level) for level in words.levels], False, bool)
+def _stray(words: Words, belongs: Callable[[Any], bool], expected: str) -> CellError:
+    is_bad = words.look_up([not belongs(level) for level in words.levels], False, bool)
     value = words.levels[words.codes[is_bad.argmax()]]
-    return CellError(is_bad, f"is {value!r:.60}, in a column of numbers{remedy}")
+    return CellError(is_bad, f"is {value!r:.60}, in a column of {expected}")
 
 
 def _numbers(cells: Cells, clock: Clock | None) -> Array:
@@ -176,7 +182,7 @@ def _numbers(cells: Cells, clock: Clock | None) -> Array:
         return np.full(len(cells[0]), np.nan)
     found = _cells.measured(cells) if isinstance(cells, Words) else cells
     if found is None and isinstance(cells, Words) and not clock:
-        raise _not_a_number(cells)
+        raise _stray(cells, _cells.is_number, "numbers")
     if isinstance(found, Numbers) and not clock:
         return found.floats()
     holds = "numbers" if isinstance(found, Numbers) else "words"

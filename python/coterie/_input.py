@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -203,6 +204,8 @@ def _from_objects(values: Array, name: str, columns: Any) -> Array:
         try:
             if isinstance(value, str | bytes):
                 raise ValueError(f"text is not read as one; {_MIXED_METHODS}")
+            if isinstance(value, dt.date | dt.time | dt.timedelta):
+                raise ValueError(f"a time is not read as one; {_MIXED_METHODS}")
             # `float` would drop the imaginary part or the unit of these without an error.
             if isinstance(value, np.complexfloating | np.datetime64 | np.timedelta64):
                 raise TypeError("it must be a real number")

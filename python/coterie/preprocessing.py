@@ -53,6 +53,8 @@ class Standardizer(Transformer):
     [[0.0, 'tea'], [0.25, 'milk'], [1.0, 'tea']]
     """
 
+    _takes_blanks = True
+
     def __init__(
         self,
         method: str = "mean_absolute_deviation",

@@ -6,6 +6,8 @@ mod context;
 mod dbscan;
 mod index;
 mod kmeans;
+mod mixed;
+mod scaling;
 mod spaces;
 #[path = "../../../kernels/tests/kernels/tables.rs"]
 mod tables;
