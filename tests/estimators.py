@@ -171,7 +171,6 @@ class Subject:
 
 SUBJECTS = {
     name: Subject(cls, PROFILES.get(name, Profile()))
-    for module in (coterie, coterie.preprocessing)
-    for name in module.__all__
-    if inspect.isclass(cls := getattr(module, name)) and hasattr(cls, "fit")
+    for name in coterie.__all__
+    if inspect.isclass(cls := getattr(coterie, name)) and hasattr(cls, "fit")
 }

@@ -114,7 +114,9 @@ def test_ordered_categories_are_ranks(table):
         pl.DataFrame({"x": pl.Series(["z", "b", None, "a"], dtype=pl.Categorical)})[1:],
         pa.table({"x": pa.DictionaryArray.from_arrays([0, 1, 2], ["b", None, "a", "z"])}),
         pa.table({"x": pa.array(["b", None, "a"], pa.string_view())}),
-        pa.table({"x": pa.chunked_array([pa.array(p).dictionary_encode() for p in (["b", None], ["a"])])}),
+        pa.table(
+            {"x": pa.chunked_array([pa.array(p).dictionary_encode() for p in (["b", None], ["a"])])}
+        ),
         np.ma.array([["b"], ["z"], ["a"]], mask=[[0], [1], [0]]),
     ],
 )
@@ -138,7 +140,9 @@ def test_long_identifiers_stay_apart(library):
 
 
 def test_units_and_zones_do_not_change_a_time():
-    moments = pd.Series(pd.to_datetime(["2024-01-01 00:00:00.123", "2031-06-01 12:00:00.001"], utc=True))
+    moments = pd.Series(
+        pd.to_datetime(["2024-01-01 00:00:00.123", "2031-06-01 12:00:00.001"], utc=True)
+    )
     schema, expected, _ = Schema.fit(moments.to_frame("t"))
     for unit in ("ms", "us", "ns"):
         table = moments.dt.as_unit(unit).dt.tz_convert("Asia/Tokyo").to_frame("t")
@@ -151,7 +155,9 @@ def test_units_and_zones_do_not_change_a_time():
 @pytest.mark.parametrize("unit", ["M8[ns]", "M8[D]", "M8[h]", "m8[ns]", "m8[W]"])
 def test_numpy_times_keep_their_last_digit(unit):
     start = 1_700_000_000 * 10**9 if unit == "M8[ns]" else 0
-    assert_allclose(pdist((start + np.array([[0], [1], [4]])).astype(unit), "gower"), [0.25, 1, 0.75], rtol=1e-9)
+    assert_allclose(
+        pdist((start + np.array([[0], [1], [4]])).astype(unit), "gower"), [0.25, 1, 0.75], rtol=1e-9
+    )
 
 
 def test_new_values_are_ranked_between_the_fitted_ones():
@@ -194,9 +200,9 @@ def test_a_column_of_blanks_is_never_compared(library):
         ([1, "n/a", 3], None, "row 1, column 'x' is 'n/a', in a column of numbers.*'nominal'"),
         ([dt.date.min, "?"], None, "row 1, column 'x' is '[?]', in a column of times"),
         ([1, np.inf], None, "row 1, column 'x' is infinity"),
-        ([1, 10**400], None, "column 'x'.*too large"),
-        ([[1], [2]], None, "column 'x'.*neither numbers nor words"),
-        ([1j, 2j], None, "column 'x'.*[Cc]omplex"),
+        ([1, 10**400], None, "row 1, column 'x' is too large"),
+        ([[1], [2]], None, "row 0, column 'x' is .1.; .*a string, a time or a real number"),
+        ([1j, 2j], None, "row 0, column 'x' is 1j; .*real number"),
         ([dt.datetime(2020, 1, 1), dt.datetime(2020, 1, 1, tzinfo=PARIS)], None, "'x'.*zone"),
         (["a", "b"], "interval", "row 0, column 'x' is 'a'"),
         ([3, 0], "ratio", "row 1, column 'x' is 0.*'ratio_rank'"),
@@ -226,5 +232,7 @@ def test_types_must_name_columns_of_the_table():
 @pytest.mark.parametrize("column", ["word", "date"])
 def test_a_numeric_method_names_the_methods_that_take_the_column(library, method, column):
     table = library({"n": [1, 2, 3], "odd": COLUMNS[column][1]})
-    with pytest.raises((ValueError, TypeError), match=r"column ('odd'|1).*KPrototypes.*CLARA.*gower"):
+    with pytest.raises(
+        (ValueError, TypeError), match=r"column ('odd'|1).*KPrototypes.*CLARA.*gower"
+    ):
         method.fit(table)

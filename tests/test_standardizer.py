@@ -64,7 +64,9 @@ def test_weights_are_repeated_rows_with_blanks_too(method):
 @pytest.mark.parametrize(("scale", "shift"), [(1e-200, 0), (1e95, 0), (1, 1e9)])
 def test_unit_and_origin_do_not_matter(method, scale, shift):
     X = np.random.default_rng(0).integers(0, 1024, (5000, 2)) / 64
-    assert_allclose(Standardizer(method).fit_transform(X * scale + shift), naive(X, method), atol=1e-7)
+    assert_allclose(
+        Standardizer(method).fit_transform(X * scale + shift), naive(X, method), atol=1e-7
+    )
 
 
 @each_method

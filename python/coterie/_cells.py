@@ -21,8 +21,17 @@ from coterie._types import Array
 BLANK = -1
 
 _UNIT_OF_OBJECTS = "us"
+_COMPLEX = (complex, np.complexfloating)
 
 TimeForm: TypeAlias = Literal["date", "datetime", "time", "duration"]
+
+
+class CellError(Exception):
+    """A complaint about the first cell that `is_bad` marks, to be raised as a `kind` of error."""
+
+    def __init__(self, is_bad: Any, problem: str, kind: type[Exception] = ValueError) -> None:
+        super().__init__(problem)
+        self.row, self.kind = int(np.argmax(is_bad)), kind
 
 
 class Numbers(NamedTuple):
@@ -282,14 +291,13 @@ def _of_objects(values: list[Any]) -> Cells:
         return Numbers(np.array(values, float))
     if classes == {int} and (whole := np.array(values)).dtype.kind in "iu":
         return Numbers(whole)
-    if any(issubclass(each, complex | np.complexfloating) for each in classes):
-        raise ValueError("holds complex numbers, which have no order")
+    if refused := {each for each in classes if issubclass(each, _COMPLEX) or not each.__hash__}:
+        is_bad = [type(value) in refused for value in values]
+        problem = "a cell of this argument must be a string, a time or a real number"
+        raise CellError(is_bad, f"is {values[is_bad.index(True)]!r:.60}; {problem}", TypeError)
     # Maps each value to the first row that has it, without a loop in Python.
     first_rows: dict[Any, int] = {}
-    try:
-        rows = np.fromiter(map(first_rows.setdefault, values, itertools.count()), np.intp)
-    except TypeError as error:
-        raise TypeError(f"holds values that are neither numbers nor words ({error})") from None
+    rows = np.fromiter(map(first_rows.setdefault, values, itertools.count()), np.intp)
     places = np.empty(len(values), np.int32)
     places[np.fromiter(first_rows.values(), np.intp)] = np.arange(len(first_rows))
     words = Words(places[rows], list(first_rows))
@@ -329,7 +337,8 @@ def measured(words: Words) -> Numbers | Times | None:
         try:
             return Numbers(words.look_up(words.levels, np.nan, float))
         except OverflowError:
-            raise ValueError("holds a number that is too large for a float") from None
+            is_bad = words.look_up([abs(level) > 1e308 for level in words.levels], False, bool)
+            raise CellError(is_bad, "is too large for a float") from None
     if all(isinstance(sample, dt.timedelta | np.timedelta64) for sample in samples):
         return Times(words.look_up(words.levels, "NaT", f"m8[{_UNIT_OF_OBJECTS}]"), "duration")
     if all(isinstance(sample, dt.time) for sample in samples):

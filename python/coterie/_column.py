@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from coterie import _cells
-from coterie._cells import BLANK, Cells, Numbers, Times, Words
+from coterie._cells import BLANK, CellError, Cells, Numbers, Times, Words
 from coterie._clock import Clock
 from coterie._types import Array
 
@@ -32,14 +32,6 @@ _MAX_MAGNITUDE = 1e100
 # Where a column is asymmetric, these need not be told apart by the user.
 _PRESENT = {"1", "y", "yes", "t", "true", "p", "positive", "present"}
 _ABSENT = {"0", "n", "no", "f", "false", "negative", "absent"}
-
-
-class CellError(ValueError):
-    """A complaint about the cell in one row."""
-
-    def __init__(self, is_bad: Array, problem: str) -> None:
-        super().__init__(problem)
-        self.row = int(is_bad.argmax())
 
 
 @dataclass(frozen=True, eq=False)

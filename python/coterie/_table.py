@@ -120,8 +120,8 @@ class Schema:
 def _blaming(label: Any) -> Iterator[None]:
     try:
         yield
-    except _column.CellError as error:
-        raise ValueError(f"row {error.row}, column {label!r} {error}") from None
+    except _cells.CellError as error:
+        raise error.kind(f"row {error.row}, column {label!r} {error}") from None
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"column {label!r} {error}") from None
