@@ -1,4 +1,4 @@
-"""Matrices of distances, DBSCAN on mixed tables, and scaling. An answer is a sample of the cells."""
+"""Matrices of distances, DBSCAN on mixed tables, and scaling. An answer is a sample of cells."""
 
 from functools import partial
 from importlib import import_module

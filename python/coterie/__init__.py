@@ -34,4 +34,5 @@ __all__ = [
     "datasets",
     "distance",
     "metrics",
+    "preprocessing",
 ]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import datetime as dt
 import itertools
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -291,7 +291,9 @@ def _of_objects(values: list[Any]) -> Cells:
         return Numbers(np.array(values, float))
     if classes == {int} and (whole := np.array(values)).dtype.kind in "iu":
         return Numbers(whole)
-    if refused := {each for each in classes if issubclass(each, _COMPLEX) or not each.__hash__}:
+    if refused := {
+        each for each in classes if issubclass(each, _COMPLEX) or not issubclass(each, Hashable)
+    }:
         is_bad = [type(value) in refused for value in values]
         problem = "a cell of this argument must be a string, a time or a real number"
         raise CellError(is_bad, f"is {values[is_bad.index(True)]!r:.60}; {problem}", TypeError)
