@@ -139,6 +139,16 @@ PROFILES = {
         exceptions=TAKES_TABLES
         | {"test_any_real_dtype_is_read_as_its_values": "booleans are words, and not numbers"},
     ),
+    "Standardizer": Profile(
+        exceptions={
+            name: reason for name, reason in TAKES_TABLES.items() if "not_copied" not in name
+        }
+        | {
+            "test_columns_of_mixed_numeric_types": "booleans pass through unscaled",
+            "test_work_past_the_memory_limit_is_refused_with_its_size": "a fit allocates nothing",
+            "test_the_gil_is_released_and_ctrl_c_ends_a_fit": "a fit is over too soon",
+        },
+    ),
 }
 
 
@@ -171,6 +181,7 @@ class Subject:
 
 SUBJECTS = {
     name: Subject(cls, PROFILES.get(name, Profile()))
-    for name in coterie.__all__
-    if inspect.isclass(cls := getattr(coterie, name)) and hasattr(cls, "fit")
+    for module in (coterie, coterie.preprocessing)
+    for name in module.__all__
+    if inspect.isclass(cls := getattr(module, name)) and hasattr(cls, "fit")
 }

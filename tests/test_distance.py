@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import scipy.spatial.distance as scipy_distance
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import haversine_distances
@@ -33,6 +34,14 @@ def test_equals_scipy_and_is_exactly_symmetric(metric, params, shape):
     for count in (1, 9, 150):
         assert_array_equal(pairwise(X, X[:count], metric, **params), square[:, :count])
     assert_array_equal(pairwise(X, metric=metric, n_jobs=1, **params), square)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_sparse_rows(metric):
+    X = scipy.sparse.random_array((150, 40), density=0.4, format="csr", rng=0)
+    square = pairwise(X, metric=metric)
+    assert_array_equal(square, scipy_distance.squareform(pdist(X, metric)))
+    assert_allclose(square, pairwise(X.toarray(), metric=metric), atol=1e-12)
 
 
 def test_places_on_a_sphere():

@@ -144,6 +144,12 @@ def test_words_where_the_fit_had_numbers_are_located():
         model.transform(pd.DataFrame({"w": ["a"], "n": ["many"]}))
 
 
+def test_a_result_past_the_memory_limit_is_refused(monkeypatch):
+    monkeypatch.setenv("COTERIE_MEMORY_LIMIT", "50000")
+    with pytest.raises(MemoryError, match="rescaled rows"):
+        Standardizer().fit_transform(np.ones((20_000, 4)))
+
+
 def test_an_unknown_method_is_named():
     with pytest.raises(ValueError, match=r"method is 'mad'.*'mean_absolute_deviation'"):
         Standardizer("mad").fit([[1]])

@@ -125,6 +125,9 @@ macro_rules! with_term {
 }
 
 impl Norm {
+    /// The points that [`Self::measure_several`] takes.
+    pub const SEVERAL: usize = 4;
+
     /// The norm of order `p` over `width` columns. At infinite `p`, a weight only says whether
     /// its column counts.
     pub fn new(p: f64, width: usize, weights: Option<&[f64]>) -> Self {
@@ -193,6 +196,19 @@ impl Norm {
         });
     }
 
+    /// [`Self::measure`] for several points, one after another in `out`, with the same bits. They
+    /// share each load, which pays once a tile outgrows the nearest cache.
+    pub fn measure_several(
+        &self,
+        points: [&[f64]; Self::SEVERAL],
+        tiles: &[Lanes<f64>],
+        out: &mut [Lanes<f64>],
+    ) {
+        with_term!(self, simd, term => for (at, tile) in tiles.chunks_exact(points[0].len()).enumerate() {
+            measure_tile_several(simd, term, &self.weights, points, tile, (out, at));
+        });
+    }
+
     /// Finds the targets within each active query's reduced radius, and, if `keep_distances`, how
     /// far every target is.
     pub fn probe(
@@ -256,6 +272,40 @@ fn measure_tile<S: Simd>(
         }
     }
     within
+}
+
+/// Measures from several points to one tile, which is number `at` of each point's part of `out`.
+#[inline(always)]
+fn measure_tile_several<S: Simd>(
+    simd: S,
+    term: impl Term,
+    weights: &[f64],
+    points: [&[f64]; Norm::SEVERAL],
+    tile: &[Lanes<f64>],
+    (out, at): (&mut [Lanes<f64>], usize),
+) {
+    let (len, n_tiles) = (S::f64s::LEN, out.len() / Norm::SEVERAL);
+    // Only the widest vectors come with 32 registers.
+    let vectors = if len == 8 { 4 } else { 2 };
+    let (points, weights) = (points.map(|point| &point[..tile.len()]), &weights[..tile.len()]);
+    for first in (0..TILE).step_by(vectors * len) {
+        let mut totals = [[S::f64s::splat(simd, 0.0); 4]; Norm::SEVERAL];
+        for (column, lanes) in tile.iter().enumerate() {
+            let weight = S::f64s::splat(simd, weights[column]);
+            for (totals, point) in totals.iter_mut().zip(points) {
+                let value = S::f64s::splat(simd, point[column]);
+                for i in 0..vectors {
+                    let targets = S::f64s::from_slice(simd, &lanes[first + i * len..][..len]);
+                    totals[i] = term.add(totals[i], value - targets, weight);
+                }
+            }
+        }
+        for (point, totals) in totals.iter().enumerate() {
+            for i in 0..vectors {
+                totals[i].store_slice(&mut out[point * n_tiles + at][first + i * len..][..len]);
+            }
+        }
+    }
 }
 
 #[inline(always)]

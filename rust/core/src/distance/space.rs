@@ -296,11 +296,7 @@ impl<'a> Space<'a> {
         let targets = block.rows_of(tiles.clone());
         match (self, queries) {
             (Self::Vectors(vectors), Space::Vectors(queries)) => {
-                let (rows, tiles) = (queries.rows(), block.coordinates.span(tiles));
-                let mut scratch = rows.scratch();
-                for (row, out) in outputs {
-                    vectors.norm().measure(rows.load(row, &mut scratch), tiles, out);
-                }
+                vectors.measure((queries, listed), block.coordinates.span(tiles), out);
             }
             (Self::Sparse(vectors), Space::Sparse(queries)) => {
                 let (source, rows, mut scratch) = (vectors.csr(), queries.csr(), Vec::new());

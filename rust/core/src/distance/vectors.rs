@@ -6,7 +6,7 @@
 use std::f64::consts::FRAC_PI_2;
 use std::sync::Arc;
 
-use coterie_kernels::{Frame, Norm, RowMap, Rows, zeroed};
+use coterie_kernels::{Frame, Lanes, Norm, RowMap, Rows, zeroed};
 
 use super::form::{Form, check_span};
 use super::{EARTH_RADIUS, Metric};
@@ -17,6 +17,9 @@ use crate::{Context, Error, Result};
 
 /// Rows sampled to find a typical one.
 const SAMPLED_ROWS: usize = 31;
+
+/// From this many columns, a tile outgrows the nearest cache, and queries are measured in groups.
+const SHARE_LOADS_FROM: usize = 64;
 
 /// Rows as coordinates under a norm.
 #[derive(Clone, Debug)]
@@ -131,6 +134,35 @@ impl<'a> Vectors<'a> {
         };
         let widest = (0..self.matrix.width()).map(extent).fold(0.0, f64::max);
         check_span(widest, &self.norm)
+    }
+
+    /// The reduced distances from the `listed` rows of `queries` to some tiles of these rows.
+    pub(super) fn measure(
+        &self,
+        (queries, listed): (&Vectors<'_>, &[u32]),
+        tiles: &[Lanes<f64>],
+        out: &mut [Lanes<f64>],
+    ) {
+        let rows = queries.rows();
+        let n_tiles = tiles.len() / rows.width;
+        let (groups, rest) =
+            if rows.width < SHARE_LOADS_FROM { (&[][..], listed) } else { listed.as_chunks() };
+        let (grouped, out) = out.split_at_mut((listed.len() - rest.len()) * n_tiles);
+        if !groups.is_empty() {
+            let mut scratch: [_; Norm::SEVERAL] = std::array::from_fn(|_| rows.scratch());
+            for (group, out) in groups.iter().zip(grouped.chunks_mut(Norm::SEVERAL * n_tiles)) {
+                let (group, mut points): (&[u32; Norm::SEVERAL], _) =
+                    (group, [&[][..]; Norm::SEVERAL]);
+                for ((point, scratch), &row) in points.iter_mut().zip(&mut scratch).zip(group) {
+                    *point = rows.load(row as usize, scratch);
+                }
+                self.norm.measure_several(points, tiles, out);
+            }
+        }
+        let mut scratch = rows.scratch();
+        for (&row, out) in rest.iter().zip(out.chunks_mut(n_tiles)) {
+            self.norm.measure(rows.load(row as usize, &mut scratch), tiles, out);
+        }
     }
 
     /// A frame centred on a typical row that holds all rows, and also the row-major `others`.

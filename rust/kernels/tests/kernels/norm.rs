@@ -22,6 +22,9 @@ proptest! {
         level::for_each(|| {
             let mut out = vec![[0.0; TILE]; table.len.div_ceil(TILE)];
             norm.measure(&point, tiles.columns(), &mut out);
+            let (mut several, other) = (vec![[0.0; TILE]; 4 * out.len()], table.row(0));
+            norm.measure_several([other, other, &point, other], tiles.columns(), &mut several);
+            assert_eq!(several[2 * out.len()..3 * out.len()], out);
             let mut roots = out.clone();
             norm.roots(&mut roots);
             for row in 0..table.len {
