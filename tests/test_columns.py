@@ -222,6 +222,16 @@ def test_a_bad_column_is_named(values, kind, cause):
         pdist(table, Gower({"x": kind}))
 
 
+def test_a_bad_cell_of_the_second_table_is_counted_from_its_own_top():
+    with pytest.raises(ValueError, match="row 1, column 0 of Y is infinity"):
+        pairwise([[1], [2]], [[3], [np.inf]], "gower")
+
+
+def test_unused_categories_do_not_count():
+    new = pd.DataFrame({"n": pd.Categorical([5], ["unknown", 5])})
+    assert Schema.infer([[1], [9]]).encode(new)[0].tolist() == [[5]]
+
+
 def test_types_must_name_columns_of_the_table():
     with pytest.raises(ValueError, match=r"types names the columns \['y'\]"):
         pdist(pd.DataFrame({"x": [1, 2]}), Gower({"y": "nominal"}))

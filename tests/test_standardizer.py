@@ -108,6 +108,16 @@ def test_set_output_on_a_mixed_table(library, container):
     assert scaled.to_numpy().tolist() == [[-1, "a"], [1, "b"]]
 
 
+@pytest.mark.parametrize("library", [pd.DataFrame, pa.table])
+def test_times_at_a_fixed_offset_come_back(library):
+    zone = dt.timezone(dt.timedelta(hours=2))
+    table = library(
+        {"w": ["a", "b"], "t": [dt.datetime(2024, 1, day, tzinfo=zone) for day in (1, 2)]}
+    )
+    model = Standardizer().fit(table)
+    assert model.inverse_transform(model.transform(table)).equals(table)
+
+
 def test_a_table_with_nothing_to_scale():
     table = pa.table({"w": ["a", "b"]})
     model = Standardizer().fit(table)

@@ -77,11 +77,22 @@ class Words(NamedTuple):
         table[:-1], table[BLANK] = values, blank
         return table.take(self.codes, mode="wrap", out=out)
 
-    def used(self) -> list[Any]:
-        """The levels that some row has."""
+    def _is_used(self) -> list[bool]:
         is_used = np.zeros(len(self.levels) + 1, bool)
         is_used[self.codes] = True
-        return list(itertools.compress(self.levels, is_used.tolist()))
+        return list(is_used[:-1].tolist())
+
+    def used(self) -> list[Any]:
+        """The levels that some row has."""
+        return list(itertools.compress(self.levels, self._is_used()))
+
+    def keeping(self, is_kept: list[bool] | None = None) -> Words:
+        """With only some levels, by default the used ones; the others become blanks."""
+        is_kept = self._is_used() if is_kept is None else is_kept
+        if all(is_kept):
+            return self
+        codes = self.look_up(np.where(is_kept, np.cumsum(is_kept) - 1, BLANK), BLANK, np.int32)
+        return Words(codes, list(itertools.compress(self.levels, is_kept)), self.origin)
 
 
 Cells: TypeAlias = Numbers | Times | Words
@@ -93,6 +104,8 @@ class Source(NamedTuple):
     columns: Iterator[Cells]
     shape: tuple[int, int]
     names: Array | None
+    #: Where the rows of `Y` begin, if it is stacked under `X`.
+    seam: int | None = None
 
 
 def read(X: Any, fitted_names: Array | None = None, name: str = "X") -> Source:
@@ -116,7 +129,9 @@ def stacked(upper: Source, lower: Source) -> Source:
     """The rows of one table and then those of another."""
     _input.check_same_width(upper.shape[1], lower.shape[1])
     columns = map(_joined, upper.columns, lower.columns)
-    return Source(columns, (upper.shape[0] + lower.shape[0], upper.shape[1]), upper.names)
+    return Source(
+        columns, (upper.shape[0] + lower.shape[0], upper.shape[1]), upper.names, upper.shape[0]
+    )
 
 
 def _joined(upper: Cells, lower: Cells) -> Cells:
@@ -150,36 +165,6 @@ def _as_words(cells: Cells) -> Words:
     if isinstance(cells, Times):
         cells = _of_objects(cells.objects())
     return distinct(cells) if isinstance(cells, Numbers) else cells  # type: ignore[return-value]
-
-
-def with_columns(frame: Any, columns: dict[int, Array | Times]) -> Any:
-    """A native table like the narwhals `frame`, with new columns in some places."""
-    table = frame.to_native()
-    if frame.implementation.is_pandas():
-        import pandas as pd
-
-        table = table.copy(deep=False)
-        for at, new in columns.items():
-            if isinstance(new, Times) and new.zone:
-                table.isetitem(at, pd.DatetimeIndex(new.values, tz="UTC").tz_convert(new.zone))
-            elif isinstance(new, Times):
-                table.isetitem(at, new.objects() if new.form == "time" else new.values)
-            else:
-                table.isetitem(at, new)
-        return table
-    import narwhals as nw
-
-    def series(name: str, new: Array | Times) -> Any:
-        if not isinstance(new, Times):
-            return nw.new_series(name, new, backend=frame.implementation).fill_nan(None)
-        values = new.objects() if new.form == "time" else new.values
-        made = nw.new_series(name, values, backend=frame.implementation)
-        if new.zone:
-            return made.dt.replace_time_zone("UTC").dt.convert_time_zone(str(new.zone))
-        return made
-
-    names = frame.columns
-    return frame.with_columns(series(names[at], new) for at, new in columns.items()).to_native()
 
 
 def _of_array(values: Array) -> Cells:
@@ -307,11 +292,7 @@ def _of_objects(values: list[Any]) -> Cells:
 
 
 def _without_blank_levels(words: Words) -> Words:
-    is_kept = [type(level) is str or not _is_blank(level) for level in words.levels]
-    if all(is_kept):
-        return words
-    codes = words.look_up(np.where(is_kept, np.cumsum(is_kept) - 1, BLANK), BLANK, np.int32)
-    return Words(codes, list(itertools.compress(words.levels, is_kept)), words.origin)
+    return words.keeping([type(level) is str or not _is_blank(level) for level in words.levels])
 
 
 def _is_blank(value: Any) -> bool:

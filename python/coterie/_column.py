@@ -172,7 +172,7 @@ def _stray(words: Words, belongs: Callable[[Any], bool], expected: str) -> CellE
 def _numbers(cells: Cells, clock: Clock | None) -> Array:
     if _is_empty(cells):
         return np.full(len(cells[0]), np.nan)
-    found = _cells.measured(cells) if isinstance(cells, Words) else cells
+    found = _cells.measured(cells.keeping()) if isinstance(cells, Words) else cells
     if found is None and isinstance(cells, Words) and not clock:
         raise _stray(cells, _cells.is_number, "numbers")
     if isinstance(found, Numbers) and not clock:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -53,7 +53,7 @@ class Schema:
         numbers, codes = np.empty(source.shape[::-1]), np.empty(source.shape[::-1], np.int32)
         columns, numeric = [], 0
         for at, (label, wanted) in enumerate(zip(labels, _wanted(types, labels), strict=True)):
-            with _blaming(label):
+            with _blaming(label, source.seam):
                 column, cells = _column.fit(label, next(source.columns), wanted)
                 column.encode(cells, numbers[numeric] if column.is_numeric else codes[at - numeric])
             columns.append(column)
@@ -117,11 +117,12 @@ class Schema:
 
 
 @contextmanager
-def _blaming(label: Any) -> Iterator[None]:
+def _blaming(label: Any, seam: int | None = None) -> Iterator[None]:
     try:
         yield
     except _cells.CellError as error:
-        raise error.kind(f"row {error.row}, column {label!r} {error}") from None
+        row, table = (error.row - seam, " of Y") if seam and error.row >= seam else (error.row, "")
+        raise error.kind(f"row {row}, column {label!r}{table} {error}") from None
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"column {label!r} {error}") from None
@@ -135,9 +136,13 @@ def _wanted(types: Types, labels: list[Any]) -> list[Any]:
 
 
 def _checked(wanted: Any) -> Any:
-    if isinstance(wanted, list | tuple | np.ndarray) and len(wanted) > 0:
-        names_presence = len(wanted) == 2 and str(wanted[0]) == "asymmetric_binary"
-        return tuple(wanted) if names_presence else list(wanted)
+    if (
+        isinstance(wanted, Collection)
+        and not isinstance(wanted, str | Set | Mapping)
+        and len(wanted)
+    ):
+        listed = list(wanted)
+        return tuple(listed) if len(listed) == 2 and listed[0] == "asymmetric_binary" else listed
     if wanted is None or wanted is _column.NONZERO:
         return wanted
     return _parameters.choice("a kind in types", wanted, NUMERIC_KINDS + CODED_KINDS)

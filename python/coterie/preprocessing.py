@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _cells, _core, _input, _job, _parameters
+from coterie import _core, _frames, _input, _job, _parameters
 from coterie._base import Transformer
 from coterie._table import Schema
 from coterie._types import Array
@@ -152,7 +152,7 @@ class Standardizer(Transformer):
         places = self.scaled_columns_.tolist()
         new = zip(places, columns, clocks or [None] * len(columns), strict=True)
         if not isinstance(table, np.ndarray):
-            return _cells.with_columns(
+            return _frames.with_columns(
                 table, {at: clock.times(values) if clock else values for at, values, clock in new}
             )
         keeps_floats = table.dtype.kind in "biuf" and not any(clocks or ())

@@ -287,6 +287,9 @@ fn measure_tile_several<S: Simd>(
     let (len, n_tiles) = (S::f64s::LEN, out.len() / Norm::SEVERAL);
     // Only the widest vectors come with 32 registers.
     let vectors = if len == 8 { 4 } else { 2 };
+    // Adders are the bottleneck, so half the subtractions go to the multipliers. The product is
+    // exact, so the bits are the same; the compiler must not see the constant and undo this.
+    let minus_one = S::f64s::splat(simd, std::hint::black_box(-1.0));
     let (points, weights) = (points.map(|point| &point[..tile.len()]), &weights[..tile.len()]);
     for first in (0..TILE).step_by(vectors * len) {
         let mut totals = [[S::f64s::splat(simd, 0.0); 4]; Norm::SEVERAL];
@@ -296,7 +299,12 @@ fn measure_tile_several<S: Simd>(
                 let value = S::f64s::splat(simd, point[column]);
                 for i in 0..vectors {
                     let targets = S::f64s::from_slice(simd, &lanes[first + i * len..][..len]);
-                    totals[i] = term.add(totals[i], value - targets, weight);
+                    let difference = if len > 2 && i % 2 == 1 {
+                        targets.mul_add(minus_one, value)
+                    } else {
+                        value - targets
+                    };
+                    totals[i] = term.add(totals[i], difference, weight);
                 }
             }
         }
