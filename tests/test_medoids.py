@@ -2,10 +2,8 @@
 
 import csv
 import itertools
-import os
 import pickle
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,7 +16,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from coterie import CLARA, CLARANS, DBSCAN, KMedoids, distance
 from tests.estimators import blobs, cloud
-from tests.support import ROOT
+from tests.support import ROOT, real_path, real_table
 
 each_class = pytest.mark.parametrize("cls", [KMedoids, CLARA, CLARANS])
 
@@ -51,12 +49,6 @@ def assert_no_swap_helps(D, model, weights=1):
     best = min(swap[0] for row in range(len(D)) for swap in swaps(D, medoids, row, weights))
     assert best >= model.inertia_ * (1 - 1e-11)
     assert model.inertia_ == pytest.approx(cost(D, medoids, weights))
-
-
-def data_folder():
-    if not (folder := os.environ.get("COTERIE_DATA")):
-        pytest.skip("set COTERIE_DATA to the folder of real data sets")
-    return Path(folder)
 
 
 def mixed_table(n_rows, blanks):
@@ -145,9 +137,10 @@ def test_a_round_of_pam_makes_the_one_best_swap():
 
 def test_ten_starts_come_near_the_or_library_optima():
     gaps = []
-    optima = np.loadtxt(data_folder() / "medoids/pmedopt.txt", skiprows=1, usecols=1)
+    folder = real_path("medoids/pmed_optima").parent
+    optima = np.loadtxt(folder / "pmedopt.txt", skiprows=1, usecols=1)
     for number, optimum in enumerate(optima, 1):
-        head, *edges = np.loadtxt(data_folder() / f"medoids/pmed{number}.txt", int)
+        head, *edges = np.loadtxt(folder / f"pmed{number}.txt", int)
         graph = np.zeros((head[0], head[0]))
         for a, b, length in edges:
             graph[a - 1, b - 1] = graph[b - 1, a - 1] = length
@@ -256,6 +249,16 @@ def test_sparse_rows_give_the_result_of_dense_ones(cls, metric):
     model, expected = (cls(5, metric=metric, random_state=0).fit(data) for data in (rows, X))
     assert_array_equal(model.predict(rows), expected.labels_)
     assert_array_equal(model.cluster_centers_.toarray(), expected.cluster_centers_)
+
+
+@each_class
+def test_votes_with_a_row_that_is_all_blank(cls):
+    table = real_table("tables/votes")
+    with pytest.warns(UserWarning, match="1 row is blank"):
+        model = cls(2, metric="gower", random_state=0).fit(table.drop(columns="label"))
+    assert_array_equal(model.predict(table), model.labels_)
+    agreement = np.mean((table["label"] == "democrat") == model.labels_)
+    assert max(agreement, 1 - agreement) > 0.85
 
 
 def test_clara_on_all_rows_is_pam():

@@ -6,6 +6,7 @@ mod context;
 mod dbscan;
 mod index;
 mod kmeans;
+mod medoids;
 mod mixed;
 mod scaling;
 mod spaces;

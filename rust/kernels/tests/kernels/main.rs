@@ -8,6 +8,7 @@ mod rows;
 mod sketch;
 mod split;
 mod sums;
+mod swaps;
 mod tables;
 
 use coterie_kernels::Tiles;

@@ -146,3 +146,30 @@ fn sketches_decide_what_is_clear() {
         assert!(may == must && !may.contains(&0));
     });
 }
+
+proptest! {
+    #![proptest_config(config(200))]
+
+    #[test]
+    fn floors_are_below_the_distances(recipe in recipes(1..=TILE, some_widths()), active: u64, is_squared: bool) {
+        let (table, probes, mut random) = (recipe.table(), recipe.others(TILE), recipe.random());
+        let squared = Vec::from_iter((0..TILE).map(|probe| squared_to(&table.rows(), probes.row(probe))));
+        let limits = Vec::from_iter((0..table.len).map(|row| squared[random.below(TILE)][row] * random.below(2) as f64));
+        each_sketcher(&[&table, &probes], |sketcher| {
+            let (tile, probes) = (sketch(sketcher, &table), sketch(sketcher, &probes));
+            let ceilings = std::array::from_fn(|row| limits.get(row).map_or(0.0, |&limit| sketcher.bound_above(limit)));
+            let (work, mut out) = (&mut Workspace::new(TILE), [[0.0; TILE]; TILE]);
+            let (factor, probes) = (is_squared.then_some(0.5), (probes.columns(), active));
+            let near = sketcher.floors((tile.columns(), &ceilings), probes, factor, work, &mut out);
+            assert_eq!(near & !active, 0);
+            for probe in lanes_of(active & !near) {
+                assert!(squared[probe].iter().zip(&limits).all(|(squared, limit)| squared >= limit));
+            }
+            for (probe, floors) in lanes_of(near).zip(out) {
+                for (floor, squared) in floors.into_iter().zip(&squared[probe]) {
+                    assert!(floor <= if is_squared { squared / 2.0 } else { squared.sqrt() });
+                }
+            }
+        });
+    }
+}
