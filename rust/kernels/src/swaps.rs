@@ -32,10 +32,10 @@ impl Closest {
                 let Self { distances: [first, second], labels: [first_of, second_of] } = tile;
                 for lane in 0..TILE {
                     let (new, old) = ((offered[lane], label), (first[lane], first_of[lane]));
-                    let (winner, loser) = if new.0 < old.0 { (new, old) } else { (old, new) };
                     let kept = (second[lane], second_of[lane]);
-                    (first[lane], first_of[lane]) = winner;
-                    (second[lane], second_of[lane]) = if loser.0 < kept.0 { loser } else { kept };
+                    let next = if new.0 < kept.0 { new } else { kept };
+                    (first[lane], first_of[lane]) = if new.0 < old.0 { new } else { old };
+                    (second[lane], second_of[lane]) = if new.0 < old.0 { old } else { next };
                 }
             }
         });

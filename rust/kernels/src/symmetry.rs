@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use crate::buffer::prefetch;
 use crate::level::vectorized;
-use crate::{Floats, Rows, TILE};
+use crate::{Floats, Rows};
+
+/// Rows compared at a time: enough that both halves are read in long runs.
+const SIDE: usize = 256;
 
 impl Rows<'_> {
     /// Looks from each row in `band` to all earlier ones for a rising pair whose two entries have
@@ -35,9 +38,9 @@ fn first_pair<T: Copy + Into<f64>>(
 ) -> Option<(usize, usize)> {
     // The band's columns of some rows, copied so that reading down them stays in the cache.
     let step = band.len() + 8;
-    let mut copy = vec![0.0; TILE * step];
-    for first in (0..band.end).step_by(TILE) {
-        let count = TILE.min(len - first);
+    let mut copy = vec![0.0; SIDE * step];
+    for first in (0..band.end).step_by(SIDE) {
+        let count = SIDE.min(len - first);
         for (a, copy) in (first..first + count).zip(copy.chunks_mut(step)) {
             prefetch(&values[(a + 2).min(len - 1) * len..][band.clone()]);
             for (out, &value) in copy.iter_mut().zip(&values[a * len..][band.clone()]) {
@@ -45,9 +48,9 @@ fn first_pair<T: Copy + Into<f64>>(
             }
         }
         for (offset, b) in band.clone().enumerate() {
-            prefetch(&values[(b + 8).min(len - 1) * len + first..][..count]);
+            prefetch(&values[(b + 2).min(len - 1) * len + first..][..count]);
             let row = &values[b * len + first..][..count];
-            let mut column = [0.0; TILE];
+            let mut column = [0.0; SIDE];
             for (out, copy) in column.iter_mut().zip(copy.chunks_exact(step)) {
                 *out = copy[offset];
             }
