@@ -253,12 +253,13 @@ def test_sparse_rows_give_the_result_of_dense_ones(cls, metric):
 
 @each_class
 def test_votes_with_a_row_that_is_all_blank(cls):
-    table = real_table("tables/votes")
+    table = real_table("tables/votes").drop(columns="label")
     with pytest.warns(UserWarning, match="1 row is blank"):
-        model = cls(2, metric="gower", random_state=0).fit(table.drop(columns="label"))
+        model = cls(2, metric="gower", random_state=0).fit(table)
+    with pytest.warns(UserWarning, match="1 row is blank"):
+        D = distance.pairwise(table, metric="gower")
     assert_array_equal(model.predict(table), model.labels_)
-    agreement = np.mean((table["label"] == "democrat") == model.labels_)
-    assert max(agreement, 1 - agreement) > 0.85
+    assert_array_equal(model.labels_, cls(2, metric="precomputed", random_state=0).fit_predict(D))
 
 
 def test_clara_on_all_rows_is_pam():
@@ -405,6 +406,7 @@ def test_the_wrong_kind_of_matrix(cls):
         "symmetric, but from row 70 to row 333 is .*, and back is 99": spoilt(
             squareform(half), (333, 70), 99
         ),
+        "row 7, column 3 is -1": spoilt(squareform(half), (3, 7), -1).T,
         "row 1, column 3 is -1.*negative": spoilt(half.copy(), 400, -1),
         "row 398, column 399 is NaN": spoilt(half.copy(), -1, np.nan),
         "row 0, column 1 is infinity": spoilt(half.copy(), 0, np.inf),

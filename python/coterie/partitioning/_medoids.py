@@ -32,10 +32,6 @@ class MedoidModel(Clusterer, Transformer):
         method, start, limits = self._method(n_clusters)
         space, bound = _space.fit_space(X, self.metric, self.metric_params)
         weights = _input.weights(sample_weight, _space.n_rows(space))
-        data: Any = space[0]
-        if bound.is_precomputed and isinstance(data, np.ndarray) and _is_square_by_column(data):
-            # It must be symmetric, and is read much faster along the order in memory.
-            space = data.T, space[1]
 
         fit = self._run(method, space, weights, start, limits, names=bound.names)
         rows, labels, inertia, n_iter = fit
@@ -103,10 +99,6 @@ class MedoidModel(Clusterer, Transformer):
 def is_eager(method: object) -> bool:
     """Whether the `method` parameter asks for FasterPAM."""
     return _parameters.choice("method", method, ("fasterpam", "pam")) == "fasterpam"
-
-
-def _is_square_by_column(data: Array) -> bool:
-    return data.ndim == 2 and len(data) == data.shape[1] and not data.flags.c_contiguous
 
 
 def _columns(distances: Any, columns: Array, size: int) -> Array:

@@ -147,6 +147,11 @@ impl<'a> Matrix<'a> {
         })
     }
 
+    /// A symmetric matrix, with its rows read along the order in memory.
+    pub(crate) fn symmetric_by_row(&self) -> Self {
+        Self { layout: Layout::RowMajor, ..self.clone() }
+    }
+
     /// Rows.
     pub fn n_rows(&self) -> usize {
         self.len

@@ -30,14 +30,19 @@ fn check_rounds(
     max_iter: usize,
     tol: f64,
 ) -> Result<()> {
+    check_n_clusters(n_clusters, n_rows)?;
+    require!(n_init > 0, "n_init", "must be at least 1");
+    require!(max_iter > 0, "max_iter", "must be at least 1");
+    require!(tol >= 0.0 && tol.is_finite(), "tol", "is {tol}; it must be finite and not negative");
+    Ok(())
+}
+
+fn check_n_clusters(n_clusters: usize, n_rows: usize) -> Result<()> {
     require!(n_clusters > 0, "n_clusters", "must be at least 1");
     require!(
         n_clusters <= n_rows,
         "n_clusters",
         "is {n_clusters}, more than the rows (n_samples={n_rows}); ask for {n_rows} or fewer"
     );
-    require!(n_init > 0, "n_init", "must be at least 1");
-    require!(max_iter > 0, "max_iter", "must be at least 1");
-    require!(tol >= 0.0 && tol.is_finite(), "tol", "is {tol}; it must be finite and not negative");
     Ok(())
 }

@@ -2,10 +2,11 @@
 
 use coterie_kernels::{Closest, TILE, zeroed};
 
-use crate::context::{chunks, task_rows};
+use crate::context::{chunks, ranges, task_rows};
 use crate::data::Weights;
-use crate::distance::Space;
+use crate::distance::{Space, Vectors};
 use crate::error::require;
+use crate::neighbors::Assigner;
 use crate::{Context, Error, Result};
 
 /// Rows laid out at a time, and medoids measured against them at a time: both stay in the cache.
@@ -57,9 +58,36 @@ pub(super) fn assign(
     weights: &Weights<'_>,
     context: &Context,
 ) -> Result<Assigned> {
+    if let (Space::Vectors(rows), Space::Vectors(centres)) = (space, medoids.0)
+        && rows.norm().is_euclidean()
+    {
+        let centres = medoids.1.iter().flat_map(|&row| centres.rows().row(row as usize));
+        return assign_as_centres((space, rows), &Vec::from_iter(centres), weights, context);
+    }
     label_all(space, medoids.1.len(), weights, context, |rows| {
         closest_of_few(space, rows, medoids, context)
     })
+}
+
+/// Under a Euclidean norm, the nearest medoid is the nearest centre.
+fn assign_as_centres(
+    (space, vectors): (&Space<'_>, &Vectors<'_>),
+    centres: &[f64],
+    weights: &Weights<'_>,
+    context: &Context,
+) -> Result<Assigned> {
+    let rows = vectors.rows();
+    context.reserve(4 * rows.len, "labelling the rows", "pass the rows in batches")?;
+    let assigner = Assigner::new(vectors, (centres.len() / rows.width, centres), 1, context)?;
+    let labels = assigner.nearest(centres, context)?;
+    let costs = context.map(ranges(rows.len, task_rows(4 + rows.width)), |span| {
+        let mut distances = vec![[0.0; TILE]; span.len().div_ceil(TILE)];
+        let squared = &mut distances.as_flattened_mut()[..span.len()];
+        rows.squared_to_own(span.start, &labels[span.clone()], centres, squared);
+        space.expand_all(&mut distances);
+        Ok(weights.sum(span.start, &distances.as_flattened()[..span.len()]))
+    })?;
+    Ok(Assigned { labels, inertia: finite(costs.iter().sum())? })
 }
 
 fn label_all(

@@ -4,7 +4,7 @@ use coterie_kernels::{Lanes, TILE, zeroed};
 
 use crate::context::{chunks, task_rows};
 use crate::data::Matrix;
-use crate::distance::{Block, Metric, Space};
+use crate::distance::{Block, Metric, Precomputed, Space};
 use crate::{Context, Result};
 
 /// The most rows whose distances are remembered: 32 MB of them.
@@ -33,7 +33,13 @@ impl<'a> Members<'a> {
         context.reserve(bytes, "the search for medoids", "use CLARA, or a smaller sample")?;
         let (rows, weights): (Vec<u32>, Vec<f64>) = rows.unzip();
         let block = space.gather(rows.clone(), context)?;
-        Ok(Self { space: space.clone(), block, rows, weights })
+        let space = match space {
+            Space::Precomputed(Precomputed::Dense(matrix)) => {
+                Space::Precomputed(Precomputed::Dense(matrix.symmetric_by_row()))
+            }
+            _ => space.clone(),
+        };
+        Ok(Self { space, block, rows, weights })
     }
 
     /// Calls a caller's function once for each pair of a few rows, where a search would call it

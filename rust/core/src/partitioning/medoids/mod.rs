@@ -24,7 +24,6 @@ pub use start::MedoidStart;
 use crate::context::ranges;
 use crate::data::Weights;
 use crate::distance::Space;
-use crate::error::require;
 use crate::{Context, Error, Result};
 use members::Members;
 use state::State;
@@ -70,12 +69,7 @@ impl<'a> Problem<'a> {
     ) -> Result<Self> {
         space.check_for_fitting()?;
         let n_rows = space.n_rows();
-        require!(n_clusters > 0, "n_clusters", "must be at least 1");
-        require!(
-            n_clusters <= n_rows,
-            "n_clusters",
-            "is {n_clusters}, more than the rows (n_samples={n_rows}); ask for {n_rows} or fewer"
-        );
+        super::check_n_clusters(n_clusters, n_rows)?;
         let weights = Weights::new(weights, n_rows)?;
         if let Space::Precomputed(distances) = space {
             distances.check_symmetric(context)?;

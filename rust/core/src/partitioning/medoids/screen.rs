@@ -11,7 +11,7 @@ use super::layout::{Layout, Triangle, WINDOW};
 use super::state::{State, Trial};
 use crate::Result;
 use crate::context::{ranges, task_rows};
-use crate::distance::{Block, Space};
+use crate::distance::{Block, Precomputed, Space};
 use crate::neighbors::Sketch;
 
 /// Laying the members out again costs about as much as a wholly stale order adds to this many scans.
@@ -89,7 +89,10 @@ impl Screen {
         self.debt += self.layout.staleness * trials.len() as f64;
         let members = state.members;
         let least = task_rows(members.space.cycles().min(2)) / members.len();
-        let size = trials.len().div_ceil(4).max(least).next_multiple_of(PROBES).min(10 * PROBES);
+        // Rows of a square matrix share no reads, so few at a time stay in the cache best.
+        let is_square = matches!(members.space, Space::Precomputed(Precomputed::Dense(_)));
+        let most = if is_square && members.len() > WINDOW { PROBES } else { 10 * PROBES };
+        let size = trials.len().div_ceil(4).max(least).next_multiple_of(PROBES).min(most);
         let scratch = || Scratch {
             distances: Tiles::new(TILE, size.min(trials.len()) * self.run(state)),
             work: Workspace::new(size),
