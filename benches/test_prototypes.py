@@ -1,6 +1,7 @@
 """k-modes and k-prototypes against their peers. An answer is the labels.
 
-coterie runs with its default restarts, and each peer makes one run from its default kind of start.
+coterie runs with its default restarts, and each peer makes one run. On small tables, where coterie
+makes ten, further rows give the peers ten as well.
 """
 
 from functools import partial
@@ -43,34 +44,34 @@ def contain(X, library, n_numbers=0):
     return __import__(library).DataFrame(columns)
 
 
-def coterie_modes(X, k, library="numpy"):
+def coterie_modes(X, k, library="numpy", runs=1):
     from coterie import KModes
 
     return partial(KModes(k, random_state=0).fit_predict, contain(X, library)), np.array
 
 
-def kluster_fudge(X, k, library="numpy"):
+def kluster_fudge(X, k, library="numpy", runs=1):
     from kluster_fudge import KModes
 
     # It takes no Polars frame, and is quicker on an array of text than on one of objects.
     rows = X if library == "numpy" else WORDS[X]
-    return partial(KModes(k, n_init=1).fit_predict, rows), np.array
+    return partial(KModes(k, n_init=runs).fit_predict, rows), np.array
 
 
-def faster_modes(X, k, library="numpy"):
+def faster_modes(X, k, library="numpy", runs=1):
     from FasterKModes import FasterKModes
 
-    model, X = FasterKModes(k, n_init=1, random_state=0, print_log=False), X.astype(np.uint8)
+    model, X = FasterKModes(k, n_init=runs, random_state=0, print_log=False), X.astype(np.uint8)
     return partial(model.fit, X), lambda _: model.predict(X)
 
 
-def kmodes_modes(X, k, library="numpy"):
+def kmodes_modes(X, k, library="numpy", runs=1):
     from kmodes.kmodes import KModes
 
-    return partial(KModes(k, n_init=1).fit_predict, X), np.array
+    return partial(KModes(k, n_init=runs).fit_predict, X), np.array
 
 
-def coterie_prototypes(X, k, n_numbers, library="numpy"):
+def coterie_prototypes(X, k, n_numbers, library="numpy", runs=1):
     from coterie import KPrototypes
 
     types = ["interval"] * n_numbers + ["nominal"] * (X.shape[1] - n_numbers)
@@ -78,19 +79,24 @@ def coterie_prototypes(X, k, n_numbers, library="numpy"):
     return partial(model.fit_predict, contain(X, library, n_numbers)), np.array
 
 
-def faster_prototypes(X, k, n_numbers, library="numpy"):
+def faster_prototypes(X, k, n_numbers, library="numpy", runs=1):
     from FasterKModes import FasterKPrototypes
 
     # Random rows are its quickest start.
-    model = FasterKPrototypes(k, gamma=1.0, init="random", random_state=0, print_log=False)
+    model = FasterKPrototypes(
+        k, gamma=1.0, init="random", n_init=runs, random_state=0, print_log=False
+    )
     X, words = X.astype(np.float32), list(range(n_numbers, X.shape[1]))
     return partial(model.fit, X, words), lambda _: model.predict(X)
 
 
-def kmodes_prototypes(X, k, n_numbers, library="numpy"):
+def kmodes_prototypes(X, k, n_numbers, library="numpy", runs=1):
     from kmodes.kprototypes import KPrototypes
 
-    model, words = KPrototypes(k, gamma=1, n_init=1, random_state=0), range(n_numbers, X.shape[1])
+    model, words = (
+        KPrototypes(k, gamma=1, n_init=runs, random_state=0),
+        range(n_numbers, X.shape[1]),
+    )
     return partial(model.fit_predict, X, categorical=list(words)), np.array
 
 
@@ -128,9 +134,11 @@ def test_kmodes_on_text(bench, library):
     bench.race(work, X, coterie_modes, [FUDGE], cost_no_worse, target="3x", k=12, library=library)
 
 
-def test_kmodes_small(bench):
+@pytest.mark.parametrize("runs", [1, 10])
+def test_kmodes_small(bench, runs):
     X, peers = categories(500, 16, 4), [FUDGE, FASTER, KMODES]
-    bench.race("k-modes 500 x 16, k=4", X, coterie_modes, peers, cost_no_worse, k=4)
+    work = f"k-modes 500 x 16, k=4, 10 runs against {runs}"
+    bench.race(work, X, coterie_modes, peers, cost_no_worse, k=4, runs=runs)
 
 
 @pytest.mark.parametrize(
@@ -140,13 +148,11 @@ def test_kmodes_small(bench):
         ("30k, no structure", 30_000, 0.0, "numpy"),
         ("30k, text in pandas", 30_000, 1.5, "pandas"),
         ("30k, text in polars", 30_000, 1.5, "polars"),
-        ("500", 500, 1.5, "numpy"),
     ],
     ids=str,
 )
 def test_kprototypes(bench, work, n, spread, library):
     peers = [Peer("FasterKModes", faster_prototypes)]
-    peers += [Peer("kmodes", kmodes_prototypes)] * (n < 1000)
     bench.race(
         f"k-prototypes, 8 numbers + 8 words, k=12, {work}",
         mixed(n, 8, 8, 12, spread=spread),
@@ -158,6 +164,14 @@ def test_kprototypes(bench, work, n, spread, library):
         n_numbers=8,
         library=library,
     )
+
+
+@pytest.mark.parametrize("runs", [1, 10])
+def test_kprototypes_small(bench, runs):
+    peers = [Peer("FasterKModes", faster_prototypes), Peer("kmodes", kmodes_prototypes)]
+    work = f"k-prototypes, 8 numbers + 8 words, k=12, 500, 10 runs against {runs}"
+    X, compare = mixed(500, 8, 8, 12), partial(cost_no_worse, n_numbers=8)
+    bench.race(work, X, coterie_prototypes, peers, compare, k=12, n_numbers=8, runs=runs)
 
 
 def coterie_on_file(_, path, k):

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f64x8, prelude::*, u8x64};
+use fearless_simd::{f64x8, prelude::*, u8x64, u16x32};
 
 use crate::level::vectorized;
 use crate::{Lanes, TILE, Tiles};
@@ -16,6 +16,9 @@ const WIDE: usize = size_of::<u32>();
 
 /// The most matches, or labels, that a byte counts.
 const BYTE: usize = u8::MAX as usize;
+
+/// Adding this to a whole number leaves it in the low bits.
+const WHOLE: f64 = (1u64 << 52) as f64;
 
 /// Rows whose sums fit in registers at every level.
 const HALF: usize = TILE / 2;
@@ -81,8 +84,7 @@ impl MixedTiles {
             }
             for v in 0..TILE / 8 {
                 least[v].store_slice(&mut costs[8 * v..][..8]);
-                // Adding 2^52 leaves a whole number in the low bits.
-                let shifted = (nearest[v] + (1u64 << 52) as f64).to_array();
+                let shifted = (nearest[v] + WHOLE).to_array();
                 for lane in 0..8 {
                     labels[8 * v + lane] = shifted[lane].to_bits() as u32;
                 }
@@ -149,20 +151,28 @@ impl MixedTiles {
         trials: &Prototypes,
         current: &[Lanes<f64>],
     ) -> Vec<f64> {
-        let mut gains = vec![0u64; trials.len];
-        vectorized!(simd => for (tile, current) in tiles.zip(current) {
-            let (known, mut matched) = (&self.known.tile(tile)[0], [0; TILE]);
-            for lane in 0..TILE {
-                let missed = (current[lane] + (1u64 << 52) as f64).to_bits() as u32;
-                matched[lane] = known[lane].wrapping_sub(missed) as u8;
+        // A lane adds two bytes a tile, and must stay within 16 bits.
+        const RUN: usize = 128;
+        let mut gains = vec![0.0; trials.len];
+        vectorized!(simd => for (first, current) in tiles.step_by(RUN).zip(current.chunks(RUN)) {
+            let mut totals = vec![u16x32::splat(simd, 0); trials.len];
+            for (tile, current) in (first..).zip(current) {
+                let (known, mut matched) = (&self.known.tile(tile)[0], [0; TILE]);
+                for lane in 0..TILE {
+                    let missed = (current[lane] + WHOLE).to_bits() as u32;
+                    matched[lane] = known[lane].wrapping_sub(missed) as u8;
+                }
+                for (at, total) in totals.iter_mut().enumerate() {
+                    let matches = self.matches(simd, tile, trials, at, 0..self.words());
+                    let gain = matches.saturating_sub(u8x64::from_slice(simd, &matched));
+                    *total += simd.pairwise_widening_add_u8x64(gain);
+                }
             }
-            for (at, total) in gains.iter_mut().enumerate() {
-                let matches = self.matches(simd, tile, trials, at, 0..self.words());
-                let gain = matches.saturating_sub(u8x64::from_slice(simd, &matched));
-                *total += u64::from(simd.pairwise_widening_add_u8x64(gain).reduce_sum());
+            for (gain, total) in gains.iter_mut().zip(totals) {
+                *gain += f64::from(total.to_array().map(u32::from).iter().sum::<u32>());
             }
         });
-        gains.into_iter().map(|gain| gain as f64).collect()
+        gains
     }
 
     fn words(&self) -> usize {

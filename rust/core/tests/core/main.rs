@@ -8,7 +8,9 @@ mod index;
 mod kmeans;
 mod medoids;
 mod mixed;
+mod nearest_neighbor;
 mod scaling;
+mod silhouette;
 mod spaces;
 #[path = "../../../kernels/tests/kernels/tables.rs"]
 mod tables;

@@ -5,6 +5,7 @@
 mod norm;
 mod prototypes;
 mod rows;
+mod scores;
 mod sketch;
 mod split;
 mod sums;

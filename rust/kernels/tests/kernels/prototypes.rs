@@ -88,3 +88,18 @@ proptest! {
         });
     }
 }
+
+#[test]
+fn the_greatest_gains_do_not_overflow() {
+    let (count, narrow) = (300, 255);
+    let (len, has_nan) = (count * TILE, false);
+    let (numbers, planes, known) =
+        (Tiles::new(len, 0), Tiles::new(len, narrow), Tiles::new(len, 1));
+    let mut tiles = MixedTiles { numbers, planes, known, narrow, has_nan, gamma: 1.0 };
+    tiles.known.columns_mut().fill([255; TILE]);
+    let trial = Prototypes { len: 1, numbers: Vec::new(), planes: vec![0; narrow] };
+    level::for_each(|| {
+        let gains = tiles.gains(0..count, &trial, &vec![[255.0; TILE]; count], None);
+        assert_eq!(gains, [(255 * len) as f64]);
+    });
+}

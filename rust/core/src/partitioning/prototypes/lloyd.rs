@@ -6,7 +6,7 @@ use super::Problem;
 use super::costs::Costs;
 use super::members::{Members, Plan};
 use super::rows::Prototype;
-use crate::Result;
+use crate::{Error, Result};
 
 pub(super) struct Outcome {
     pub(super) prototypes: Vec<Prototype>,
@@ -67,6 +67,9 @@ impl Run<'_> {
                 let Some(row) = costs.greatest(|row| costs.of(row))? else { break };
                 prototypes[cluster] = problem.prototype_at(row);
                 costs.lower(&prototypes[cluster])?;
+                if costs.of(row) > 0.0 {
+                    return Err(Error::Data(format!("row {row} has a code that is no level")));
+                }
                 problem.context.check()?;
                 repaired = true;
             }
