@@ -67,3 +67,17 @@ def real_path(name: str) -> Path:
 def real(name: str, columns: int) -> Array:
     """The first columns of a real data set."""
     return np.loadtxt(real_path(name), delimiter=",", skiprows=1, usecols=range(columns))
+
+
+def documents(n: int, words: int, topics: int, *, length: int = 80, seed: int = 0) -> Any:
+    """TF-IDF rows of unit length as a CSR matrix. Words follow Zipf's law, in a topic's own order."""
+    from scipy.sparse import csr_matrix
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    rng = np.random.default_rng(seed)
+    ranks = (words ** rng.random((n, length))).astype(int) - 1
+    shifts = rng.integers(words, size=topics)[rng.integers(topics, size=(n, 1))]
+    columns = (ranks + shifts * (rng.random((n, length)) < 0.4)) % words
+    counts = csr_matrix((np.ones(n * length), columns.ravel(), np.arange(n + 1) * length), (n, words))
+    counts.sum_duplicates()
+    return TfidfTransformer().fit_transform(counts).sorted_indices()
