@@ -158,10 +158,14 @@ impl Sums {
 
     #[inline(always)]
     fn add_sparse(&mut self, cluster: usize, (columns, values): Entries<'_>, weight: f64) {
+        let rounded = &mut self.rounded[cluster * (self.width + 1)..][..self.width];
+        let dropped = &mut self.dropped[cluster * (self.width + 1)..][..self.width];
         for (&column, &value) in columns.iter().zip(values) {
-            let at = cluster * (self.width + 1) + column as usize;
-            add_exactly(&mut self.rounded[at], &mut self.dropped[at], weight * value);
-            self.dropped[at] += weight.mul_add(value, -(weight * value));
+            let at = column as usize;
+            add_exactly(&mut rounded[at], &mut dropped[at], weight * value);
+            if weight.abs() != 1.0 {
+                dropped[at] += weight.mul_add(value, -(weight * value));
+            }
         }
         self.count(cluster, self.width, weight);
     }

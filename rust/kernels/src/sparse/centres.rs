@@ -1,6 +1,6 @@
 //! Dense centres, laid out for being measured from sparse rows.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x2, f64x8, prelude::*};
 
 use super::{CANCELLATION, Csr, Entries, squared_length};
 use crate::level::vectorized;
@@ -57,18 +57,16 @@ impl CentreTable {
     ) -> [Vec<f64>; 2] {
         let len = centres.len() / width;
         let stride = if len < 8 { len } else { len.next_multiple_of(8) };
-        let [mut rounded, mut dropped] = [vec![0.0; stride], vec![0.0; stride]];
-        // Eight columns at a time use a whole cache line of each centre.
+        let [mut rounded, mut dropped] = [vec![0.0; 8 * stride], vec![0.0; 8 * stride]];
+        // Eight columns at a time use a whole cache line of each centre, and fill whole vectors.
         vectorized!(_ => for (column, block) in (first..).step_by(8).zip(part.chunks_mut(8 * stride)) {
             for (centre, values) in centres.chunks(width).enumerate() {
-                for (out, &value) in block.chunks_exact_mut(stride).zip(&values[column..]) {
-                    out[centre] = value;
+                for (at, &value) in values[column..width.min(column + 8)].iter().enumerate() {
+                    block[at * stride + centre] = value;
                 }
             }
-            for values in block.chunks_exact(stride) {
-                for ((rounded, dropped), value) in rounded.iter_mut().zip(&mut dropped).zip(values) {
-                    add_exactly(rounded, dropped, value * value);
-                }
+            for ((rounded, dropped), value) in rounded.iter_mut().zip(&mut dropped).zip(&*block) {
+                add_exactly(rounded, dropped, value * value);
             }
         });
         [rounded, dropped]
@@ -79,9 +77,11 @@ impl CentreTable {
         let [rounded, dropped] = &mut self.lengths;
         for centre in 0..self.len {
             (rounded[centre], dropped[centre]) = (0.0, 0.0);
-            for part in parts {
-                add_exactly(&mut rounded[centre], &mut dropped[centre], part[0][centre]);
-                dropped[centre] += part[1][centre];
+            for [part_rounded, part_dropped] in parts {
+                for at in (centre..part_rounded.len()).step_by(self.stride) {
+                    add_exactly(&mut rounded[centre], &mut dropped[centre], part_rounded[at]);
+                    dropped[centre] += part_dropped[at];
+                }
             }
         }
     }
@@ -132,13 +132,18 @@ impl CentreTable {
     #[inline(always)]
     fn exact(&self, (columns, values): Entries<'_>, centre: usize) -> f64 {
         let (table, scale) = (self.values.columns().as_flattened(), self.scales[centre]);
-        let (mut inside, mut rounded, mut dropped) =
-            (0.0, self.lengths[0][centre], self.lengths[1][centre]);
-        for (&column, value) in columns.iter().zip(values) {
-            let stored = table[column as usize * self.stride + centre];
+        let (mut rounded, mut dropped) = (self.lengths[0][centre], self.lengths[1][centre]);
+        let stored = columns.iter().map(|&column| table[column as usize * self.stride + centre]);
+        let (mut inside, mut covered) = (0.0, 0.0);
+        for (stored, value) in stored.clone().zip(values) {
             inside += (value - stored * scale).powi(2);
-            add_exactly(&mut rounded, &mut dropped, -(stored * stored));
+            covered += stored * stored;
         }
+        let squared = inside + ((rounded - covered) + dropped) * scale * scale;
+        if squared > CANCELLATION * rounded * scale * scale {
+            return squared;
+        }
+        stored.for_each(|stored| add_exactly(&mut rounded, &mut dropped, -(stored * stored)));
         // What is left below this is the noise of the sums, so a row is at zero from its copy.
         let outside =
             Some(rounded + dropped).filter(|&rest| rest > 1e-29 * self.lengths[0][centre]);
@@ -158,9 +163,13 @@ impl CentreTable {
         let vectors = self.scales.len() / 8;
         estimates.resize(vectors, [0.0; 8]);
         magnitudes.resize(vectors, [0.0; 8]);
-        let done = self.dots::<S, 4>(simd, row, 0, estimates);
-        let done = self.dots::<S, 2>(simd, row, done, estimates);
-        self.dots::<S, 1>(simd, row, done, estimates);
+        if self.len <= 2 {
+            estimates[0][..2].copy_from_slice(self.two_dots(simd, row).as_slice());
+        } else {
+            let done = self.dots::<S, 4>(simd, row, 0, estimates);
+            let done = self.dots::<S, 2>(simd, row, done, estimates);
+            self.dots::<S, 1>(simd, row, done, estimates);
+        }
         let own = squared_length(row.1);
         for v in 0..vectors {
             let [scale, rounded, dropped] =
@@ -176,6 +185,17 @@ impl CentreTable {
         }
         estimates.as_flattened_mut()[self.len..].fill(f64::INFINITY);
         4.0 * f64::EPSILON * (row.0.len() + 8) as f64
+    }
+
+    /// Dot products with the first two centres. A wider load would straddle cache lines.
+    #[inline(always)]
+    fn two_dots<S: Simd>(&self, simd: S, (columns, values): Entries<'_>) -> f64x2<S> {
+        let table = self.values.columns().as_flattened();
+        let mut sums = f64x2::splat(simd, 0.0);
+        for (&column, &value) in columns.iter().zip(values) {
+            sums += f64x2::from_slice(simd, &table[column as usize * self.stride..][..2]) * value;
+        }
+        sums
     }
 
     /// Dot products with `VECTORS` vectors of centres at a time. Returns the first vector left.

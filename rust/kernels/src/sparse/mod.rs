@@ -77,5 +77,7 @@ fn differences<'a>(a: Entries<'a>, b: Entries<'a>) -> impl Iterator<Item = f64> 
 
 #[inline(always)]
 fn squared_length(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |sum, value| sum + value * value)
+    let (mut sums, (whole, rest)) = ([0.0; 4], values.as_chunks::<4>());
+    whole.iter().for_each(|values| (0..4).for_each(|i| sums[i] += values[i] * values[i]));
+    rest.iter().fold((sums[0] + sums[1]) + (sums[2] + sums[3]), |sum, value| sum + value * value)
 }

@@ -44,8 +44,23 @@ impl<'a> Lloyd<'a> {
         Self { points, assigner, weights, context, centres, assignment, counted, sums }
     }
 
-    pub(super) fn run(mut self, max_iter: usize, tol: f64) -> Result<KMeansFit> {
-        let (mut n_iter, mut settled, mut variance) = (0, false, None);
+    /// Runs to the end, and measures the inertia.
+    pub(super) fn run(self, max_iter: usize, tol: f64) -> Result<KMeansFit> {
+        let Self { points, assigner, weights, context, .. } = self;
+        let fit = self.converge(max_iter, tol, None)?;
+        let cost = assigner.cost(&fit.centres, &fit.labels, &weights, context)?;
+        Ok(KMeansFit { inertia: inertia(points, cost), ..fit })
+    }
+
+    /// Runs to the end, and leaves the inertia as NaN. `tol` is a share of `variance`, which is by
+    /// default the mean variance of the columns.
+    pub(super) fn converge(
+        mut self,
+        max_iter: usize,
+        tol: f64,
+        mut variance: Option<f64>,
+    ) -> Result<KMeansFit> {
+        let (mut n_iter, mut settled) = (0, false);
         while n_iter < max_iter {
             n_iter += 1;
             self.context.step()?;
@@ -65,10 +80,8 @@ impl<'a> Lloyd<'a> {
         }
         self.context.advance(max_iter - n_iter);
         self.finish(settled)?;
-        let labels = self.assignment.labels;
-        let cost = self.assigner.cost(&self.centres, &labels, &self.weights, self.context)?;
-        let (width, inertia) = (self.points.shape().1, inertia(self.points, cost));
-        Ok(KMeansFit { centres: self.centres, width, labels, inertia, n_iter })
+        let (labels, width) = (self.assignment.labels, self.points.shape().1);
+        Ok(KMeansFit { centres: self.centres, width, labels, inertia: f64::NAN, n_iter })
     }
 
     /// Makes the labels those of the centres as they are returned, with no cluster empty.

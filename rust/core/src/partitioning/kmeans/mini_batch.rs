@@ -8,6 +8,7 @@
 
 use super::lloyd::Lloyd;
 use super::running::RunningMeans;
+use super::seeding::Sampler;
 use super::{KMeans, KMeansFit, inertia, seeding};
 use crate::data::Weights;
 use crate::distance::{Points, Space};
@@ -49,37 +50,6 @@ pub struct Stream {
     pub n_steps: usize,
     /// Rows seen since starved centres were last looked for.
     pub unchecked: usize,
-}
-
-/// Draws rows in proportion to their weights.
-struct Sampler {
-    len: usize,
-    running_totals: Option<Vec<f64>>,
-}
-
-impl Sampler {
-    fn new(len: usize, weights: &Weights<'_>) -> Self {
-        let add = |total: &mut f64, weight: &f64| {
-            *total += weight;
-            Some(*total)
-        };
-        Self {
-            len,
-            running_totals: weights.values().map(|all| all.iter().scan(0.0, add).collect()),
-        }
-    }
-
-    fn total(&self) -> f64 {
-        self.running_totals.as_ref().map_or(self.len as f64, |totals| totals[self.len - 1])
-    }
-
-    fn draw(&self, count: usize, rng: &mut Rng) -> Vec<u32> {
-        let row_at = |place: f64| match &self.running_totals {
-            Some(totals) => totals.partition_point(|&total| total <= place),
-            None => place as usize,
-        };
-        (0..count).map(|_| row_at(rng.uniform() * self.total()).min(self.len - 1) as u32).collect()
-    }
 }
 
 impl MiniBatchKMeans<'_> {

@@ -16,6 +16,37 @@ use crate::neighbors::Sketch;
 use crate::rng::{Rng, pick};
 use crate::{Context, Result};
 
+/// Draws rows in proportion to their weights.
+pub(super) struct Sampler {
+    pub len: usize,
+    running_totals: Option<Vec<f64>>,
+}
+
+impl Sampler {
+    pub(super) fn new(len: usize, weights: &Weights<'_>) -> Self {
+        let add = |total: &mut f64, weight: &f64| {
+            *total += weight;
+            Some(*total)
+        };
+        Self {
+            len,
+            running_totals: weights.values().map(|all| all.iter().scan(0.0, add).collect()),
+        }
+    }
+
+    pub(super) fn total(&self) -> f64 {
+        self.running_totals.as_ref().map_or(self.len as f64, |totals| totals[self.len - 1])
+    }
+
+    pub(super) fn draw(&self, count: usize, rng: &mut Rng) -> Vec<u32> {
+        let row_at = |place: f64| match &self.running_totals {
+            Some(totals) => totals.partition_point(|&total| total <= place),
+            None => place as usize,
+        };
+        (0..count).map(|_| row_at(rng.uniform() * self.total()).min(self.len - 1) as u32).collect()
+    }
+}
+
 /// Different rows, drawn in proportion to their weights (Efraimidis and Spirakis 2006).
 pub(super) fn different_rows(
     len: usize,
