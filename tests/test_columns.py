@@ -1,6 +1,7 @@
 """Kinds of column: what is inferred, from any library, and what is refused."""
 
 import datetime as dt
+import tracemalloc
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -206,6 +207,7 @@ def test_a_column_of_blanks_is_never_compared(library):
         ([dt.datetime(2020, 1, 1), dt.datetime(2020, 1, 1, tzinfo=PARIS)], None, "'x'.*zone"),
         (["a", "b"], "interval", "row 0, column 'x' is 'a'"),
         ([3, 0], "ratio", "row 1, column 'x' is 0.*'ratio_rank'"),
+        ([dt.date.min, dt.date.max], "ratio", "column 'x' holds dates.*'ratio_rank'"),
         (["a", "b"], "ordinal", "column 'x'.*no known order"),
         (["a", "b"], ["a"], "row 1, column 'x' is 'b'.*order"),
         (["a", "b"], ["a", "b", "a"], "column 'x'.*repeats"),
@@ -230,6 +232,70 @@ def test_a_bad_cell_of_the_second_table_is_counted_from_its_own_top():
 def test_unused_categories_do_not_count():
     new = pd.DataFrame({"n": pd.Categorical([5], ["unknown", 5])})
     assert Schema.infer([[1], [9]]).encode(new)[0].tolist() == [[5]]
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_a_few_rows_of_a_large_table_encode_as_they_did_in_it(library, dtype):
+    words = [None if row % 7 == 0 else f"{row * 37 % 1500:04}" for row in range(3000)]
+    table = library(pd.DataFrame({"id": pd.Series(words, dtype=dtype)}))
+    schema, _, codes = Schema.fit(table)
+    assert schema.decode(np.empty((3000, 0)), codes)[:, 0].tolist() == words
+    for rows in (slice(0, 1), slice(40, 60)):
+        assert_array_equal(schema.encode(table[rows])[1], codes[rows])
+        levels = Schema.infer(table[rows], "nominal").columns[0].levels
+        assert levels == sorted(filter(None, words[rows]))
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_an_arrow_dictionary_may_repeat_a_value(ordered):
+    column = pa.DictionaryArray.from_arrays([0, 1, 2, 3], ["a", "a", "b", "c"], ordered=ordered)
+    table = pa.table({"x": column})
+    assert pairwise(table[:1], table, "gower").tolist() == [[0, 0, 0.5 if ordered else 1, 1]]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.UInt128])
+def test_integers_of_128_bits(dtype):
+    small, long = (
+        pl.DataFrame({"x": pl.Series([start, start + 1, start + 4], dtype=dtype)})
+        for start in (0, 2**100)
+    )
+    assert pdist(small).tolist() == [1, 4, 3]
+    assert pdist(small, "gower").tolist() == [0.25, 1, 0.75]
+    assert pdist(long, "hamming").tolist() == [1, 1, 1]
+
+
+def test_dates_can_be_the_levels_of_an_order():
+    days = pd.to_datetime(["2020-01-01", "2020-01-02", "2024-01-01"])
+    table = pd.DataFrame({"x": days})
+    assert pdist(table, Gower({"x": list(days)})).tolist() == [0.5, 1, 0.5]
+    schema = Schema.infer(pd.DataFrame({"x": pd.Categorical(days, ordered=True)}))
+    assert schema.encode(table)[0].tolist() == [[0], [1], [2]]
+
+
+def test_dates_that_were_text_in_the_fit_are_refused():
+    with pytest.raises(ValueError, match="column 0 holds times, where values such as '2020-01-01'"):
+        Schema.infer([["2020-01-01"]]).encode(np.array([["2020-01-01"]], "M8[D]"))
+
+
+def test_one_long_text_does_not_widen_every_cell_of_a_list():
+    rows = [[row, "short"] for row in range(1000)] + [[0, "x" * 10_000]]
+    tracemalloc.start()
+    try:
+        assert Schema.fit(rows)[2][-2:].tolist() == [[0], [1]]
+        assert tracemalloc.get_traced_memory()[1] < 2_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_rows_of_text_must_be_of_one_length():
+    with pytest.raises(ValueError, match="rows of X differ in length"):
+        pdist([[1, "a"], [2]], "gower")
+
+
+def test_the_class_of_a_metric_is_refused_before_the_words_are():
+    with pytest.raises(TypeError, match="metric is the class Gower"):
+        pdist([["a"], ["b"]], Gower)
 
 
 def test_types_must_name_columns_of_the_table():

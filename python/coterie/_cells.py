@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import datetime as dt
 import itertools
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -22,6 +22,12 @@ BLANK = -1
 
 _UNIT_OF_OBJECTS = "us"
 _COMPLEX = (complex, np.complexfloating)
+
+#: Up to this many words, a dict is done before Polars has planned its queries.
+_FEW_ROWS = 1000
+
+#: Up to this many levels, reading all is quicker than finding the used ones.
+_FEW_LEVELS = 200
 
 TimeForm: TypeAlias = Literal["date", "datetime", "time", "duration"]
 
@@ -142,11 +148,9 @@ def _joined(upper: Cells, lower: Cells) -> Cells:
         return Numbers(np.concatenate([upper.values, lower.values]), np.concatenate(blanks))
     if isinstance(upper, Times) and isinstance(lower, Times) and upper[1:] == lower[1:]:
         return upper._replace(values=np.concatenate([upper.values, lower.values]))
-    upper, lower = _as_words(upper), _as_words(lower)
-    if lower.origin == "ordered" and upper.origin != "ordered":
-        places = {level: at for at, level in enumerate(lower.levels)}
-    else:
-        places = {level: at for at, level in enumerate(upper.levels)}
+    upper, lower = as_words(upper), as_words(lower)
+    leading = lower if lower.origin == "ordered" and upper.origin != "ordered" else upper
+    places = {level: at for at, level in enumerate(leading.levels)}
     ranked = len(places)
     codes = [
         part.look_up(
@@ -161,7 +165,8 @@ def _joined(upper: Cells, lower: Cells) -> Cells:
     return Words(np.concatenate(codes), list(places), origin)
 
 
-def _as_words(cells: Cells) -> Words:
+def as_words(cells: Cells) -> Words:
+    """The same cells as levels; times become Python's own."""
     if isinstance(cells, Times):
         cells = _of_objects(cells.objects())
     return distinct(cells) if isinstance(cells, Numbers) else cells  # type: ignore[return-value]
@@ -175,7 +180,7 @@ def _of_array(values: Array) -> Cells:
         return Times(values, "duration")
     if kind == "M":
         return Times(values, "date" if np.datetime_data(values.dtype)[0] in "YMWD" else "datetime")
-    return _of_objects(values.tolist())
+    return (_hashed if kind in "US" else _of_objects)(values.tolist())
 
 
 def _of_pandas(column: Any) -> Cells:
@@ -188,7 +193,8 @@ def _of_pandas(column: Any) -> Cells:
         return _of_arrow(column.array.__arrow_array__())
     if isinstance(dtype, pd.CategoricalDtype):
         origin: Any = "ordered" if dtype.ordered else "category"
-        return Words(column.array.codes, dtype.categories.tolist(), origin)
+        codes = column.array.codes
+        return _of_categories(codes, dtype.categories, lambda levels: levels.tolist(), origin)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return Times(column.dt.tz_convert(None).to_numpy(), "datetime", dtype.tz)
     if isinstance(dtype, pd.PeriodDtype):
@@ -208,7 +214,10 @@ def _of_polars(column: Any) -> Cells:
     import polars as pl
 
     dtype = column.dtype
-    if dtype.is_decimal() or dtype == pl.Int128:
+    if dtype.is_integer() and str(dtype).endswith("128"):
+        # NumPy has no such integers, and as floats long identifiers would merge.
+        return _of_objects(column.to_list())
+    if dtype.is_decimal():
         # By way of text, which alone rounds the same in every library.
         return Numbers(column.cast(pl.String).cast(pl.Float64).to_numpy())
     if dtype.is_float() or ((dtype.is_integer() or dtype == pl.Boolean) and not column.has_nulls()):
@@ -226,6 +235,8 @@ def _of_polars(column: Any) -> Cells:
         return _of_objects(column.to_list())
     origin: Any = "ordered" if dtype == pl.Enum else "objects" if dtype == pl.String else "category"
     if dtype != pl.Enum:
+        if len(column) <= _FEW_ROWS:
+            return _without_blank_levels(_hashed(column.to_list()))._replace(origin=origin)
         column = column.cast(pl.Enum(column.unique().drop_nulls().cast(pl.String)))
     codes = column.to_physical().cast(pl.Int32).fill_null(BLANK).to_numpy()
     return Words(codes, column.dtype.categories.to_list(), origin)
@@ -264,7 +275,23 @@ def _of_arrow(column: Any) -> Cells:
         return _of_objects(column.to_pylist())
     column = column.combine_chunks()
     codes = column.indices.cast(pa.int32()).fill_null(BLANK).to_numpy()
-    return _without_blank_levels(Words(codes, column.dictionary.to_pylist(), origin))
+    words = _of_categories(codes, column.dictionary, lambda levels: levels.to_pylist(), origin)
+    if origin != "objects" and len(set(words.levels)) < len(words.levels):
+        # Arrow lets a dictionary repeat a value.
+        merged = _hashed(words.levels)
+        words = Words(words.look_up(merged.codes, BLANK, np.int32), merged.levels, origin)
+    return _without_blank_levels(words)
+
+
+def _of_categories(
+    codes: Array, levels: Any, listed: Callable[[Any], list[Any]], origin: Any
+) -> Words:
+    """A few rows of a large table still carry all its levels, of which only theirs are read."""
+    if origin == "category" and len(levels) > max(len(codes), _FEW_LEVELS):
+        used = np.unique(codes[codes != BLANK])
+        codes = np.where(codes == BLANK, BLANK, np.searchsorted(used, codes))
+        levels = levels.take(used)
+    return Words(codes, listed(levels), origin)
 
 
 def _of_objects(values: list[Any]) -> Cells:
@@ -282,13 +309,17 @@ def _of_objects(values: list[Any]) -> Cells:
         is_bad = [type(value) in refused for value in values]
         problem = "a cell of this argument must be a string, a time or a real number"
         raise CellError(is_bad, f"is {values[is_bad.index(True)]!r:.60}; {problem}", TypeError)
+    words = _hashed(values)
+    return words if classes == {str} else _without_blank_levels(words)
+
+
+def _hashed(values: list[Any]) -> Words:
     # Maps each value to the first row that has it, without a loop in Python.
     first_rows: dict[Any, int] = {}
     rows = np.fromiter(map(first_rows.setdefault, values, itertools.count()), np.intp)
     places = np.empty(len(values), np.int32)
     places[np.fromiter(first_rows.values(), np.intp)] = np.arange(len(first_rows))
-    words = Words(places[rows], list(first_rows))
-    return words if classes == {str} else _without_blank_levels(words)
+    return Words(places[rows], list(first_rows))
 
 
 def _without_blank_levels(words: Words) -> Words:

@@ -76,6 +76,8 @@ class Column:
                 ranks = np.interp(out, self.levels, np.arange(len(self.levels)))
                 np.copyto(out, ranks, where=~np.isnan(out))
         else:
+            if isinstance(cells, Times) and not self.clock and not _is_empty(cells):
+                _check_levels_are_times(self.levels)
             words = _words(cells, self.clock)
             unseen, blank = (unranked, np.nan) if self.is_numeric else (UNSEEN, BLANK)
             places = self._places
@@ -115,6 +117,8 @@ def fit(name: Any, cells: Cells, wanted: Any) -> tuple[Column, Cells]:
             return Column(name, kind, [False, True]), cells
         kind = "nominal_indicators"
     clock = Clock.of(cells) if isinstance(cells, Times) else None
+    if kind == "ratio" and clock and clock.form in ("date", "datetime"):
+        raise ValueError("holds dates, which have no logarithm; use 'ratio_rank' or 'interval'")
     column = Column(name, kind, (), clock)
     if kind in CODED_KINDS:
         words = _words(cells, clock)
@@ -186,9 +190,13 @@ def _numbers(cells: Cells, clock: Clock | None) -> Array:
 
 
 def _words(cells: Cells, clock: Clock | None) -> Words:
-    if clock or isinstance(cells, Times):
-        return _cells.distinct(Numbers(_numbers(cells, clock)))
-    return cells if isinstance(cells, Words) else _cells.distinct(cells)
+    return _cells.distinct(Numbers(_numbers(cells, clock))) if clock else _cells.as_words(cells)
+
+
+def _check_levels_are_times(levels: Any) -> None:
+    """Dates that were text in the fit must not silently become so many unseen levels."""
+    if len(levels) and not _cells.is_time(levels[0]):
+        raise ValueError(f"holds times, where values such as {levels[0]!r:.60} are expected")
 
 
 def _check_numbers(values: Array, is_ratio: bool) -> None:

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 _MIXED_METHODS = (
-    "use a method that takes mixed tables: KPrototypes, KModes, or KMedoids, CLARA, CLARANS and "
-    'DBSCAN with metric="gower"'
+    "use a method that takes mixed tables: KPrototypes, KModes, or KMedoids, CLARA, CLARANS, "
+    'NearestNeighborClustering, DBSCAN and the silhouette with metric="gower"'
 )
 
 
@@ -89,7 +89,7 @@ def _frame_values(frame: nw.DataFrame[Any], name: str) -> Array:
     for at, column in enumerate(frame.iter_columns()):
         if is_pandas and column.to_native().dtype.kind in "biuf":
             values[:, at] = column.to_native().to_numpy(np.float64, na_value=np.nan)
-        elif column.dtype.is_integer():
+        elif column.dtype.is_integer() and column.dtype not in (nw.Int128, nw.UInt128):
             # Arrow refuses a cast that rounds.
             values[:, at] = column.to_numpy()
         elif column.dtype.is_numeric() or column.dtype == nw.Boolean:
@@ -179,7 +179,7 @@ def _array(values: Any, name: str) -> Array:
         raise TypeError(f"{name} is sparse, but dense data is needed here; use toarray()")
     try:
         # Lists stay objects if they hold text, which would otherwise turn the numbers into text.
-        array = np.asarray(values)
+        array = _rows_with_text(values) if _starts_with_text(values) else np.asarray(values)
         array = np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
     except ValueError as error:
         raise ValueError(f"the rows of {name} differ in length") from error
@@ -187,6 +187,19 @@ def _array(values: Any, name: str) -> Array:
     if mask is None:
         return array
     return np.where(mask, np.nan, array if array.dtype.kind in "biufc" else array.astype(object))
+
+
+def _starts_with_text(values: Any) -> bool:
+    first = values[0] if isinstance(values, list | tuple) and values else None
+    return isinstance(first, list | tuple) and any(isinstance(cell, str) for cell in first)
+
+
+def _rows_with_text(rows: Any) -> Array:
+    """Left to itself, NumPy would first pad every cell to the length of the longest text."""
+    array = np.array(rows, object)
+    if array.ndim == 1:
+        raise ValueError("ragged rows")
+    return array
 
 
 def _floats(values: Array, name: str) -> Array:

@@ -120,6 +120,8 @@ def _read(
 
 
 def _takes_tables(metric: object) -> bool:
+    if isinstance(metric, type):
+        raise TypeError(f"metric is the class {metric.__name__}; give an instance of it")
     return isinstance(metric, Gower) or (isinstance(metric, str) and metric in _mixed.KINDS)
 
 
@@ -165,8 +167,6 @@ def native_metric(
 ) -> NativeMetric:
     """The metric as the core takes it. `params` and `p` are as in scikit-learn."""
     params = _checked_params(params)
-    if isinstance(metric, type):
-        raise TypeError(f"metric is the class {metric.__name__}; give an instance of it")
     if callable(metric):
         return functools.partial(_measure, metric, params)
     if isinstance(metric, str) and metric == "minkowski":
