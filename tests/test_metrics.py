@@ -259,6 +259,16 @@ def test_noise_is_dropped_or_split_on_request(name, kind):
     assert score(name, X, given, noise="singletons") == score(name, X, apart)
 
 
+@pytest.mark.parametrize("name", ON_LABELS)
+def test_nothing_but_noise_is_no_perfect_agreement(name):
+    with pytest.raises(ValueError, match="every row is noise"):
+        getattr(metrics, name)([0, 0, -1], [-1, -1, 0], noise="ignore")
+
+
+def test_tuples_are_labels():
+    assert adjusted_rand_score([("a", 1), ("a", 2), ("a", 1), ("b", 2)], [0, 1, 0, 2]) == 1
+
+
 def test_ignored_noise_has_no_silhouette():
     X, labels = labelled(100, 2, 4)
     assert_array_equal(np.isnan(silhouette_samples(X, labels - 1, noise="ignore")), labels == 0)

@@ -33,6 +33,8 @@ def integers(labels: Any, name: str = "labels") -> Array:
 def _column(labels: Any, name: str) -> _cells.Cells | None:
     """The cells of a series, an array or a table of one column; ``None`` if there are no rows."""
     table = labels.to_frame() if hasattr(labels, "to_frame") else labels
+    if isinstance(table, list) and table and isinstance(table[0], tuple):
+        table = np.fromiter(table, object)  # NumPy would make the tuples rows
     if _input.as_frame(table) is None:
         table = _input._array(table, name)
         table = table[:, None] if table.ndim == 1 else table

@@ -53,6 +53,13 @@ impl Partition {
             let counts = |row: usize| noise != Noise::Ignore || others[row] != -1;
             Self::of_rows(labels, noise, counts, context)
         })?;
+        // Agreement on no rows would be perfect, and a search for parameters would choose it.
+        require!(
+            a.is_empty() || both[0].n_counted() > 0,
+            "noise",
+            "is 'ignore', but every row is noise in one labelling or the other, so none is left \
+             to score"
+        );
         Ok([both.remove(0), both.remove(0)])
     }
 
