@@ -168,10 +168,11 @@ def test_the_defaults_beat_one_run_of_kmeans():
 
 
 @each_method
-def test_few_distinct_rows_give_fewer_clusters_and_a_warning(method):
+@pytest.mark.parametrize("refine", [True, False])
+def test_few_distinct_rows_give_fewer_clusters_and_a_warning(method, refine):
     X = np.repeat([[0.0], [1], [5]], [50, 3, 1], axis=0)
     with pytest.warns(UserWarning, match="3 distinct rows"):
-        model = GeneticClustering(5, method=method, random_state=0).fit(X)
+        model = GeneticClustering(5, method=method, refine=refine, random_state=0).fit(X)
     assert (sorted(model.cluster_centers_.ravel()), model.inertia_) == ([0, 1, 5], 0)
 
 

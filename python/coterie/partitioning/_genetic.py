@@ -30,7 +30,7 @@ class GeneticClustering(CentreModel):
     Parameters
     ----------
     n_clusters : int, default=8
-        Clusters to find.
+        Clusters to find. With fewer distinct rows there are fewer, and a warning.
     method : {"kmeans", "bitmap"}, default="kmeans"
         "kmeans" is genetic k-means: parents are drawn by fitness, rows mutate towards near
         clusters, and each child takes one k-means step. Under "bitmap", parents win tournaments,
@@ -116,7 +116,8 @@ class GeneticClustering(CentreModel):
         problem = (rows, "euclidean"), weights, n_clusters
         best, history = self._run(self._evolve, problem, len(rows), names=names)
         centres, labels, inertia = best.means().reshape(n_clusters, -1), best.labels(), best.cost
-        if refine:
+        # At no cost, k-means only joins the clusters that are copies of one row.
+        if refine or inertia == 0:
             # A finishing run needs no luck, and must not draw from NumPy's global generator.
             kmeans = KMeans(n_clusters, init=centres, tol=0.0, random_state=0, n_jobs=self.n_jobs)
             kmeans.fit(rows, sample_weight=weights)
@@ -240,4 +241,4 @@ def _by_fitness(costs: Array, rng: np.random.Generator) -> Array:
 def _by_tournament(costs: Array, rng: np.random.Generator) -> Array:
     """Parents that are each the better of two drawn at random."""
     first, second = rng.integers(len(costs), size=(2, len(costs)))
-    return np.where(costs[second] < costs[first], second, first)
+    return np.asarray(np.where(costs[second] < costs[first], second, first))
