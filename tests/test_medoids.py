@@ -418,6 +418,36 @@ def test_the_wrong_kind_of_matrix(cls):
             cls(3, metric="precomputed").fit(D)
 
 
+@pytest.mark.parametrize("call", ["predict", "score", "transform"])
+def test_the_wrong_kind_of_new_distances(call):
+    D = squareform(pdist(cloud(60, 2)))
+    method = getattr(KMedoids(3, metric="precomputed").fit(D), call)
+    with pytest.raises(ValueError, match=r"one new row, pass \[X\]"):
+        method(D[0])
+    with pytest.raises(TypeError, match="sparse, but every distance"):
+        method(scipy.sparse.csr_array(D))
+
+
+def test_sparse_medoids_name_their_columns():
+    model = KMedoids(2).fit(scipy.sparse.csr_array(cloud(20, 3)))
+    assert model.get_feature_names_out().tolist() == ["kmedoids0", "kmedoids1"]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+@pytest.mark.parametrize(("width", "k"), [(1, 3), (2, 12), (9, 2), (33, 40), (70, 1)])
+def test_labels_are_the_lowest_nearest_medoids_far_from_the_origin(width, k, metric, dtype):
+    rng = np.random.default_rng(width)
+    X, new = (30_000 + rng.integers(spread, size=(700, width)) for spread in (5, 900))
+    model = CLARA(k, metric=metric, sample_size=100, random_state=0).fit(X.astype(dtype))
+    D = cdist(X, X[model.medoid_indices_], metric)
+    assert_array_equal(model.labels_, D.argmin(axis=1))
+    assert model.inertia_ == pytest.approx(D.min(axis=1).sum(), rel=1e-12)
+    D, weights = cdist(new, X[model.medoid_indices_], metric), rng.random(700)
+    assert_array_equal(model.predict(new), D.argmin(axis=1))
+    assert model.score(new, sample_weight=weights) == pytest.approx(-D.min(axis=1) @ weights)
+
+
 def test_rounding_is_no_asymmetry():
     X = cloud(200, 5).astype(np.float32)
     squares = (X * X).sum(axis=1)

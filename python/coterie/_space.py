@@ -63,6 +63,11 @@ class Bound:
             data, _ = _input.numeric(X, self.names)
         if self.is_sparse and not self.is_precomputed:
             data = _sparse.as_sparse(data)
+        if not isinstance(data, tuple) and data.ndim == 1 and _width(data) != self.width:
+            raise ValueError(
+                f"X has one dimension, but is no condensed matrix of the {self.width} fitted rows; "
+                "for the distances from one new row, pass [X]"
+            )
         _input.check_width(_width(data), self.width, owner)
         return data, self.metric
 

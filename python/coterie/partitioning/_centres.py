@@ -23,7 +23,8 @@ class Centred(Clusterer, Transformer):
         return self._request_weights("score", sample_weight)
 
     def _output_names(self, input_names: list[str]) -> list[str]:
-        return [f"{type(self).__name__.lower()}{at}" for at in range(len(self.cluster_centers_))]
+        count = self.cluster_centers_.shape[0]  # sparse centres have no len
+        return [f"{type(self).__name__.lower()}{at}" for at in range(count)]
 
     def _warn_if_fewer(self, found: int) -> None:
         if found < self.n_clusters:

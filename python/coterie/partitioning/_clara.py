@@ -44,7 +44,7 @@ class CLARA(MedoidModel):
     medoid_indices_ : ndarray of shape (n_clusters,)
         The rows that are medoids, in rising order.
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
-        Their values, as they were given. It has no columns if distances were precomputed.
+        Their values, in the table's own terms. It has no columns if distances were precomputed.
     labels_ : ndarray of shape (n_samples,)
         The nearest medoid of each row.
     inertia_ : float

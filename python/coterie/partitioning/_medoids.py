@@ -8,17 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters, _space
-from coterie._base import Clusterer, Transformer
 from coterie._types import Array, Space
-from coterie._warn import warn
+from coterie.partitioning._centres import Centred
 
 
-class MedoidModel(Clusterer, Transformer):
+class MedoidModel(Centred):
     """A model that gives each row to its nearest medoid, under any metric."""
 
     _takes_sparse = True
 
-    n_clusters: int
     metric: _space.Metric
     metric_params: Mapping[str, Any] | None
 
@@ -35,14 +33,10 @@ class MedoidModel(Clusterer, Transformer):
 
         fit = self._run(method, space, weights, start, limits, names=bound.names)
         rows, labels, inertia, n_iter = fit
-        if (found := len(rows)) < n_clusters:
-            warn(
-                f"n_clusters is {n_clusters}, but X has only {found} distinct rows that count, "
-                f"so there are {found} clusters"
-            )
+        self._warn_if_fewer(len(rows))
         medoids: Space | Array
         if bound.is_precomputed:
-            medoids, centres = rows.view(np.uint32), np.empty((found, 0))
+            medoids, centres = rows.view(np.uint32), np.empty((len(rows), 0))
         else:
             medoids = _space.take(space, rows)
             centres = bound.values(medoids)
@@ -65,13 +59,12 @@ class MedoidModel(Clusterer, Transformer):
         space = self._read(X)
         return -self._nearest(space, _input.weights(sample_weight, _space.n_rows(space)))[1]
 
-    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
-        return self._request_weights("score", sample_weight)
-
     def _read(self, X: Any) -> Space:
         self._check_fitted()
-        return self._bound.read(X, type(self).__name__)
+        space = self._bound.read(X, type(self).__name__)
+        if self._bound.is_precomputed and isinstance(space[0], tuple):
+            raise TypeError("X is sparse, but every distance to a medoid is needed here")
+        return space
 
     def _nearest(self, space: Space, weights: Array | None = None) -> tuple[Array, float]:
         return self._apply(_core.nearest_medoids, space, self._medoids, weights)
@@ -86,9 +79,6 @@ class MedoidModel(Clusterer, Transformer):
         is_single = getattr(data, "dtype", None) == np.float32
         return distances.astype(np.float32) if is_single else distances
 
-    def _output_names(self, input_names: list[str]) -> list[str]:
-        return [f"{type(self).__name__.lower()}{at}" for at in range(len(self.medoid_indices_))]
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         # Every distance is needed, so no sparse graph will do.
@@ -101,10 +91,8 @@ def is_eager(method: object) -> bool:
     return _parameters.choice("method", method, ("fasterpam", "pam")) == "fasterpam"
 
 
-def _columns(distances: Any, columns: Array, size: int) -> Array:
+def _columns(distances: Array, columns: Array, size: int) -> Array:
     """Some columns of a full or a condensed matrix."""
-    if isinstance(distances, tuple):
-        raise TypeError("X is sparse, but every distance to a medoid is needed here")
     if distances.ndim == 2:
         return np.asarray(distances[:, columns])
     rows = np.arange(size)[:, None]
