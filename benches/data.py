@@ -78,6 +78,8 @@ def documents(n: int, words: int, topics: int, *, length: int = 80, seed: int = 
     ranks = (words ** rng.random((n, length))).astype(int) - 1
     shifts = rng.integers(words, size=topics)[rng.integers(topics, size=(n, 1))]
     columns = (ranks + shifts * (rng.random((n, length)) < 0.4)) % words
-    counts = csr_matrix((np.ones(n * length), columns.ravel(), np.arange(n + 1) * length), (n, words))
+    counts = csr_matrix(
+        (np.ones(n * length), columns.ravel(), np.arange(n + 1) * length), (n, words)
+    )
     counts.sum_duplicates()
     return TfidfTransformer().fit_transform(counts).sorted_indices()

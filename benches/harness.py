@@ -11,7 +11,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pytest
 
 from .data import Array
@@ -83,8 +82,7 @@ def measure(
     for pool in ("OMP", "OPENBLAS", "MKL", "RAYON", "PARLAY", "NUMBA"):
         env[f"{pool}_NUM_THREADS"] = str(THREADS)
     with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "X.npy"), X)
-        Path(folder, "job").write_bytes(pickle.dumps((prepare, params)))
+        Path(folder, "job").write_bytes(pickle.dumps((prepare, X, params)))
         subprocess.run(
             [sys.executable, "-m", "benches.worker", folder],
             cwd=Path(__file__).parent.parent,

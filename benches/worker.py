@@ -7,8 +7,6 @@ import time
 import timeit
 from pathlib import Path
 
-import numpy as np
-
 MAX_RUNS = 5
 BUDGET_SECONDS = 3.0  # no further run starts once the timed runs have taken this long
 MIN_RUN_SECONDS = 0.1  # a shorter call is timed in a loop
@@ -27,8 +25,8 @@ def peak_memory() -> int:
 
 
 def main(folder: Path) -> None:
-    prepare, params = pickle.loads((folder / "job").read_bytes())
-    call, read_answer = prepare(np.load(folder / "X.npy"), **params)
+    prepare, X, params = pickle.loads((folder / "job").read_bytes())
+    call, read_answer = prepare(X, **params)
 
     # Memory comes from the warm-up: later calls reuse what the allocator has kept.
     before = reset_peak_memory()

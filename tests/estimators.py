@@ -66,6 +66,7 @@ TAKES_TABLES = {
     "test_contiguous_floats_are_not_copied": "the table is encoded column by column",
 }
 
+_NO_GIVEN_START = "it takes no start; test_bisecting.py compares the best splits instead"
 _RANDOM_SWAPS = "swaps are drawn among the rows, and repeats are more rows"
 
 PROFILES = {
@@ -97,6 +98,10 @@ PROFILES = {
     "BisectingKMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2},
         slow={"n_clusters": 1000, "n_init": 1000},
+        exceptions={
+            "test_integer_weights_are_repeated_rows": _NO_GIVEN_START,
+            "test_zero_weight_is_a_dropped_row": _NO_GIVEN_START,
+        },
     ),
     "MiniBatchKMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2, "max_iter": 2},

@@ -23,8 +23,7 @@ class BisectingKMeans(KMeansFamily):
     bisecting_strategy : {"biggest_inertia", "largest_cluster"}, default="biggest_inertia"
         Whether the least cohesive cluster is split next, or the one of greatest weight.
     init : {"k-means++", "random"}, default="k-means++"
-        How each split is seeded. A large cluster starts from the best of four such seeds, run
-        on a sample of its rows.
+        How each split is seeded. A large cluster is seeded on a sample of its rows.
     n_init : int, default=1
         Trials of each split; the one of least inertia is kept.
     max_iter, tol, metric, random_state, n_jobs, verbose, copy_x, algorithm

@@ -7,6 +7,7 @@ mod prototypes;
 mod rows;
 mod scores;
 mod sketch;
+mod sparse;
 mod split;
 mod sums;
 mod swaps;

@@ -60,6 +60,9 @@ pub struct BisectingKMeans<'a> {
 /// Rows with their weights.
 type Part<'a> = (Points<'a>, Weights<'a>);
 
+/// Rows prepared for 2-means, and the state of one run on them.
+type Run<'r, 'a> = (&'r Assigner<'a>, &'r mut Assignment);
+
 /// One or two clusters, with the sum of squared distances and the weight of each.
 struct Sides {
     fit: KMeansFit,
@@ -147,30 +150,33 @@ impl BisectingKMeans<'_> {
         rng: &mut Rng,
         context: &Context,
     ) -> Result<Sides> {
-        let (len, n_init) = (part.0.shape().0, self.base.n_init);
+        let ((len, width), n_init) = (part.0.shape(), self.base.n_init);
         let size = (len / SAMPLE_SHARE).min(MOST_SAMPLED);
         self.best_of(n_init, part, variance, context, |run| {
-            // Fewer rows than columns show no direction that chance would not.
-            if size < LEAST_SAMPLED.max(part.0.shape().1) {
+            if size < LEAST_SAMPLED {
                 return self.seed(run, &part.1, rng, context);
             }
             let mut sampled = Sampler::new(len, &part.1).draw(size, rng);
             sampled.sort_unstable();
             let sample = part.0.take(&sampled, context)?;
             let sample = (Points::of(&sample)?, Weights::trusted(None));
-            let rehearsal = self.best_of(REHEARSALS, sample, variance, context, |run| {
-                self.seed(run, &sample.1, rng, context)
-            })?;
+            // Fewer rows than columns show no direction that chance would not.
+            let centres = if size < width {
+                let assigner = Assigner::new(sample.0, (2, &[]), 1, context)?;
+                self.seed((&assigner, &mut Assignment::new(size)), &sample.1, rng, context)?
+            } else {
+                let start = |run: Run<'_, '_>| self.seed(run, &sample.1, rng, context);
+                self.best_of(REHEARSALS, sample, variance, context, start)?.fit.centres
+            };
             // A sample of copies says nothing about where the other rows are.
-            let found =
-                Some(rehearsal.fit.centres).filter(|centres| centres.len() > part.0.shape().1);
+            let found = Some(centres).filter(|both| both[..width] != both[both.len() - width..]);
             found.map_or_else(|| self.seed(run, &part.1, rng, context), Ok)
         })
     }
 
     fn seed(
         &self,
-        run: (&Assigner<'_>, &mut Assignment),
+        run: Run<'_, '_>,
         weights: &Weights<'_>,
         rng: &mut Rng,
         context: &Context,
@@ -185,7 +191,7 @@ impl BisectingKMeans<'_> {
         (points, weights): Part<'_>,
         variance: f64,
         context: &Context,
-        mut start: impl FnMut((&Assigner<'_>, &mut Assignment)) -> Result<Vec<f64>>,
+        mut start: impl FnMut(Run<'_, '_>) -> Result<Vec<f64>>,
     ) -> Result<Sides> {
         let KMeans { max_iter, tol, .. } = self.base;
         let assigner = Assigner::new(points, (2, &[]), max_iter.saturating_add(1), context)?;
