@@ -70,7 +70,7 @@ def real(name: str, columns: int) -> Array:
 
 
 def documents(n: int, words: int, topics: int, *, length: int = 80, seed: int = 0) -> Any:
-    """TF-IDF rows of unit length as a CSR matrix. Words follow Zipf's law, in a topic's own order."""
+    """TF-IDF rows of unit length, as CSR. Words follow Zipf's law, in a topic's own order."""
     from scipy.sparse import csr_matrix
     from sklearn.feature_extraction.text import TfidfTransformer
 

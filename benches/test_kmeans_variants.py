@@ -49,8 +49,10 @@ def inertia_no_worse(X, answers, references):
 
 def race_default_fits(bench, name, shape):
     work, make, k = SHAPES[shape]
-    work, ours = f"`{name}` {work}, k={k}, 5 default fits", partial(default_fits, "coterie")
-    settings = {"name": name, "k": k, "fits": 5}
+    # The inertia of one mini-batch fit varies by 2% with the seed, so it takes more to compare.
+    fits = 15 if name == "MiniBatchKMeans" else 5
+    work, ours = f"`{name}` {work}, k={k}, {fits} default fits", partial(default_fits, "coterie")
+    settings = {"name": name, "k": k, "fits": fits}
     bench.race(work, make(), ours, peers(default_fits), inertia_no_worse, target="2x", **settings)
 
 

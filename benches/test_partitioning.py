@@ -164,10 +164,13 @@ def test_kmeans_default_fits(bench):
     bench.race(work, X, ours, rivals, inertia_no_worse, target="4x", k=50, fits=5)
 
 
-def test_kmeans_tiny(bench):
-    work, X = "k-means 300 x 4, k=4, one fit", data.mixture(300, 4, 4, spread=20.0)
+@pytest.mark.parametrize("runs", [None, 1], ids=["defaults", "one_run"])
+def test_kmeans_tiny(bench, runs):
+    """By default rustcluster makes ten runs, and the others one."""
+    work = f"k-means 300 x 4, k=4, one fit, {'one run each' if runs else 'default settings'}"
+    X, options = data.mixture(300, 4, 4, spread=20.0), {"n_init": runs} if runs else {}
     ours, rivals = partial(seeded_fits, "coterie"), peers(seeded_fits, "rustcluster")
-    bench.race(work, X, ours, rivals, inertia_no_worse, target="3x", k=4, fits=1, n_init=1)
+    bench.race(work, X, ours, rivals, inertia_no_worse, target="3x", k=4, fits=1, **options)
 
 
 def test_kmeans_predict(bench):

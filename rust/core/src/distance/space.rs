@@ -300,12 +300,14 @@ impl<'a> Space<'a> {
             }
             (Self::Sparse(vectors), Space::Sparse(queries)) => {
                 let (source, rows, mut scratch) = (vectors.csr(), queries.csr(), Vec::new());
-                for (row, out) in outputs {
-                    let query = rows.load(row, &mut scratch);
-                    for ((tile, targets), out) in
-                        block.sparse[tiles.clone()].iter().zip(targets.chunks(TILE)).zip(out)
-                    {
-                        tile.measure(query, (&source, targets), out);
+                let run = block.sparse[tiles.clone()].iter().zip(targets.chunks(TILE));
+                for (at, (tile, targets)) in run.enumerate() {
+                    if listed.len() >= 16 {
+                        tile.prefetch();
+                    }
+                    for (&row, out) in listed.iter().zip(out.chunks_mut(tiles.len())) {
+                        let query = rows.load(row as usize, &mut scratch);
+                        tile.measure(query, (&source, targets), &mut out[at]);
                     }
                 }
             }

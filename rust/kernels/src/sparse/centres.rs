@@ -191,16 +191,19 @@ impl CentreTable {
     #[inline(always)]
     fn two_dots<S: Simd>(&self, simd: S, (columns, values): Entries<'_>) -> f64x2<S> {
         let table = self.values.columns().as_flattened();
-        let pair =
-            |column: u32| f64x2::from_slice(simd, &table[column as usize * self.stride..][..2]);
         // Four sums, so that no addition waits for the one before.
         let mut sums = [f64x2::splat(simd, 0.0); 4];
         let (columns, values) = (columns.as_chunks::<4>(), values.as_chunks::<4>());
         for (columns, values) in columns.0.iter().zip(values.0) {
-            (0..4).for_each(|at| sums[at] += pair(columns[at]) * values[at]);
+            for at in 0..4 {
+                sums[at] +=
+                    f64x2::from_slice(simd, &table[columns[at] as usize * self.stride..][..2])
+                        * values[at];
+            }
         }
         for (&column, &value) in columns.1.iter().zip(values.1) {
-            sums[0] += pair(column) * value;
+            sums[0] +=
+                f64x2::from_slice(simd, &table[column as usize * self.stride..][..2]) * value;
         }
         (sums[0] + sums[1]) + (sums[2] + sums[3])
     }

@@ -4,7 +4,7 @@ use fearless_simd::{f64x8, prelude::*};
 
 use super::{CANCELLATION, Csr, Entries, differences, squared_length};
 use crate::level::vectorized;
-use crate::{Lanes, TILE, first_lanes, lanes_of};
+use crate::{Lanes, TILE, first_lanes, lanes_of, prefetch};
 
 /// A column that this many rows store is kept whole, and multiplied as vectors.
 const WHOLE_FROM: u32 = 6;
@@ -71,6 +71,12 @@ impl SparseTile {
         at
     }
 
+    /// Starts bringing the whole tile into the cache, which pays before many queries.
+    pub fn prefetch(&self) {
+        prefetch(&self.slots);
+        prefetch(&self.values);
+    }
+
     /// The squared distance from `query` to each row, good to about twelve digits, and the same
     /// whichever of two rows is the query. `source` and `rows` are those that the tile was made of.
     pub fn measure(
@@ -82,16 +88,25 @@ impl SparseTile {
         vectorized!(simd => {
             // Products are added in column order either way, so sparse and whole columns share a sum.
             out.fill(0.0);
-            for (&column, &value) in query.0.iter().zip(query.1) {
-                let Slot { lanes, start, .. } = self.slots[self.find(column)];
-                let stored = &self.values[start as usize..];
-                if lanes.count_ones() >= WHOLE_FROM {
-                    for (out, stored) in out.chunks_exact_mut(8).zip(stored[..TILE].chunks_exact(8)) {
-                        (f64x8::from_slice(simd, out) + f64x8::from_slice(simd, stored) * value).store_slice(out);
-                    }
-                } else {
-                    for (lane, stored) in lanes_of(lanes).zip(stored) {
-                        out[lane] += stored * value;
+            let mut shared = [(0, 0, 0.0); TILE];
+            for (columns, values) in query.0.chunks(TILE).zip(query.1.chunks(TILE)) {
+                // Listing the shared columns first takes no branch that could be mispredicted.
+                let mut count = 0;
+                for (&column, &value) in columns.iter().zip(values) {
+                    let Slot { lanes, start, .. } = self.slots[self.find(column)];
+                    shared[count % TILE] = (lanes, start, value);
+                    count += usize::from(lanes != 0);
+                }
+                for &(lanes, start, value) in &shared[..count] {
+                    let stored = &self.values[start as usize..];
+                    if lanes.count_ones() >= WHOLE_FROM {
+                        for (out, stored) in out.chunks_exact_mut(8).zip(stored[..TILE].chunks_exact(8)) {
+                            (f64x8::from_slice(simd, out) + f64x8::from_slice(simd, stored) * value).store_slice(out);
+                        }
+                    } else {
+                        for (lane, stored) in lanes_of(lanes).zip(stored) {
+                            out[lane] += stored * value;
+                        }
                     }
                 }
             }
