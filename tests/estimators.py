@@ -95,6 +95,10 @@ PROFILES = {
             "test_zero_weight_is_a_dropped_row": "a weightless row can be a core, as in sklearn",
         },
     ),
+    "AgglomerativeClustering": Profile(
+        on_cloud=lambda X: {"n_clusters": 40},
+    ),
+    "DIANA": Profile(on_cloud=lambda X: {"n_clusters": 40}),
     "BisectingKMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2},
         slow={"n_clusters": 1000, "n_init": 1000},

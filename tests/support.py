@@ -15,6 +15,16 @@ ROOT = Path(__file__).parent.parent
 PATIENCE = 60
 
 
+#: Kilometres between Bari, Florence, Milan, Naples, Rome and Turin, as a condensed matrix.
+CITIES = [662, 877, 255, 412, 996, 295, 468, 268, 400, 754, 564, 138, 219, 869, 669]
+
+
+def lehmer_table(seed, rows, columns, levels):
+    """The table that reference/tables.R makes."""
+    draws = [seed := seed * 48271 % 2147483647 for _ in range(rows * columns)]
+    return np.reshape(draws, (rows, columns)) % levels
+
+
 def by_first_row(labels):
     """Labels renumbered in order of appearance. Noise stays -1."""
     numbers = {-1: -1}

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from coterie import CLARA, CLARANS, DBSCAN, KMedoids, distance
 from tests.estimators import blobs, cloud
-from tests.support import ROOT, real_path, real_table
+from tests.support import ROOT, lehmer_table, real_path, real_table
 
 each_class = pytest.mark.parametrize("cls", [KMedoids, CLARA, CLARANS])
 
@@ -92,11 +92,6 @@ def test_ties_and_copies_are_settled_as_in_the_naive_version(seed):
         model = KMedoids(len(start), metric=metric, init=start).fit(data)
         assert model.medoid_indices_.tolist() == expected
         assert_array_equal(model.labels_, D[expected].argmin(axis=0))
-
-
-def lehmer_table(seed, rows, columns, levels):
-    draws = [seed := seed * 48271 % 2147483647 for _ in range(rows * columns)]
-    return np.reshape(draws, (rows, columns)) % levels
 
 
 R_CASES = list(csv.DictReader((ROOT / "tests/reference/pam.csv").read_text().splitlines()))

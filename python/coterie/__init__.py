@@ -1,9 +1,10 @@
 """Fast, exact clustering behind one scikit-learn-style API."""
 
-from coterie import datasets, distance, metrics, preprocessing
+from coterie import datasets, distance, hierarchy, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN
+from coterie.hierarchy import DIANA, AgglomerativeClustering, Dendrogram
 from coterie.partitioning import (
     CLARA,
     CLARANS,
@@ -21,7 +22,10 @@ __all__ = [
     "CLARA",
     "CLARANS",
     "DBSCAN",
+    "DIANA",
+    "AgglomerativeClustering",
     "BisectingKMeans",
+    "Dendrogram",
     "GeneticClustering",
     "KMeans",
     "KMedoids",
@@ -33,6 +37,7 @@ __all__ = [
     "__version__",
     "datasets",
     "distance",
+    "hierarchy",
     "metrics",
     "preprocessing",
 ]

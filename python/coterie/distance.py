@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from coterie import _core, _job, _space
+import numpy as np
+
+from coterie import _core, _input, _job, _parameters, _space
 from coterie._metric import Gower, Minkowski
 from coterie._types import Array
 
-__all__ = ["Gower", "Minkowski", "pairwise", "pdist"]
+__all__ = ["Gower", "Minkowski", "from_similarities", "pairwise", "pdist"]
 
 
 def pairwise(
@@ -71,3 +73,40 @@ def pdist(
     """
     space, bound = _space.fit_space(X, metric, params)
     return _job.run(_core.distances_within, (space, True), n_jobs, bound.names)
+
+
+def from_similarities(S: Any, method: str = "difference") -> Array:
+    """Distances from a square or a condensed matrix of similarities, in the same form.
+
+    Parameters
+    ----------
+    S : array or table
+        Greater values mean more alike.
+    method : {"difference", "gram"}, default="difference"
+        "difference" subtracts each from the greatest value in `S`, so that under single, complete,
+        average and weighted linkage a height is that value less the clusters' similarity. "gram"
+        reads a square matrix as inner products, such as correlations, and gives the Euclidean
+        distances that Ward, centroid and median linkage need.
+
+    Examples
+    --------
+    >>> from coterie.distance import from_similarities
+    >>> from_similarities([[1, 0.75], [0.75, 1]]).tolist()
+    [[0.0, 0.25], [0.25, 0.0]]
+    """
+    _parameters.choice("method", method, ("difference", "gram"))
+    half = _input.condensed(S)
+    values = _input.numeric(S, None, "S")[0] if half is None else half
+    if (half is None or method == "gram") and values.shape != (len(values), len(values)):
+        raise ValueError(f"S has shape {values.shape}; it must be square")
+    if not (is_finite := np.isfinite(values)).all():
+        raise ValueError(f"S is blank or infinite at {np.argwhere(~is_finite)[0].tolist()}")
+
+    if method == "gram":
+        own = values.diagonal().astype(np.float64)
+        distances = np.sqrt((own[:, None] + own - 2.0 * values).clip(0))
+    else:
+        distances = np.subtract(values.max(initial=-np.inf), values, dtype=np.float64)
+    if half is None:
+        np.fill_diagonal(distances, 0)
+    return np.asarray(distances)

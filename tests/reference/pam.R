@@ -1,16 +1,7 @@
 # Writes pam.csv: what `pam` of R's cluster package finds on generated tables.
 # Run `Rscript pam.R` in this folder. tests/test_medoids.py generates the same tables.
 library(cluster)
-
-# Whole numbers below `levels`, from the Lehmer generator, which is exact in any language.
-table_of <- function(seed, rows, columns, levels) {
-  values <- numeric(rows * columns)
-  for (at in seq_along(values)) {
-    seed <- (seed * 48271) %% 2147483647
-    values[at] <- seed %% levels
-  }
-  matrix(values, rows, columns, byrow = TRUE)
-}
+source("tables.R")
 
 # Few levels give tied distances and repeated rows.
 cases <- rbind(

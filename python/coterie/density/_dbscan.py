@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from coterie import _core, _input, _parameters, _space
 from coterie._base import Clusterer
-from coterie._types import Array, Space
-
-# Built by the first `predict`, and kept apart so that a model's own state stays plain arrays.
-_INDEXES: WeakKeyDictionary[DBSCAN, _core.CoreIndex] = WeakKeyDictionary()
+from coterie._labelled import LabelledRows
+from coterie._types import Array
 
 
 class DBSCAN(Clusterer):
@@ -104,9 +101,13 @@ class DBSCAN(Clusterer):
 
         fit = self._run(_core.dbscan, space, weights, eps, min_samples, names=bound.names)
         labels, cores, radius = fit
-        core_rows = None if bound.is_precomputed else _space.take(space, cores)
+        if bound.is_precomputed:
+            of_cores = np.full(len(labels), -1)
+            of_cores[cores] = labels[cores]
+            core_rows = LabelledRows(None, of_cores, radius)
+        else:
+            core_rows = LabelledRows(_space.take(space, cores), labels[cores], radius)
 
-        _INDEXES.pop(self, None)
         self.labels_, self.core_sample_indices_, self.eps_ = labels, cores, radius
         self._cores, self._bound = core_rows, bound
         self._remember_columns(bound.width, bound.names)
@@ -118,29 +119,14 @@ class DBSCAN(Clusterer):
         With precomputed distances, `X` has the distances from each new row to each fitted row.
         """
         self._check_fitted()
-        space = self._bound.read(X, type(self).__name__)
-        if (index := _INDEXES.get(self)) is None:
-            index = _INDEXES[self] = self._index_cores(space)
-        return self._apply(index.predict, space)
-
-    def _index_cores(self, new_rows: Space) -> _core.CoreIndex:
-        cores = self.core_sample_indices_
-        if self._cores is None:
-            labels = np.full(len(self.labels_), -1, np.int32)
-            labels[cores] = self.labels_[cores]
-            return self._apply(_core.CoreIndex, None, labels, self.eps_)
-        rows, labels = self._cores, self.labels_[cores].astype(np.int32)
-        if len(cores) == 0:
-            # Any row labelled as noise will do: new rows are then checked as usual, and are noise.
-            rows, labels = _space.take(new_rows, np.array([0])), np.array([-1], np.int32)
-        return self._apply(_core.CoreIndex, rows, labels, self.eps_)
+        return self._cores.predict(self._bound.read(X, type(self).__name__), self._apply)
 
     @property
     def components_(self) -> Array:
         """The core rows."""
-        if self._cores is None:
+        if self._cores.rows is None:
             return np.empty((len(self.core_sample_indices_), 0))
-        return self._bound.values(self._cores)
+        return self._bound.values(self._cores.rows)
 
     @property
     def border_sample_indices_(self) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._types import Array, RandomState
+from coterie.hierarchy._dendrogram import Dendrogram
 from coterie.partitioning._family import KMeansFamily
 
 
@@ -38,6 +39,8 @@ class BisectingKMeans(KMeansFamily):
         ``2 * i + 1`` and ``2 * i + 2``.
     node_centers_, node_inertias_, node_weights_ : ndarray
         The centre, the inertia and the weight of each node.
+    dendrogram_ : Dendrogram
+        The same tree, with the clusters as leaves and inertias as heights.
     n_iter_ : int
         The most rounds that a split took.
 
@@ -93,6 +96,21 @@ class BisectingKMeans(KMeansFamily):
         self.splits_, centres, self.node_inertias_, self.node_weights_ = tree
         self.node_centers_ = centres.astype(data.dtype, copy=False)
         return self
+
+    @property
+    def dendrogram_(self) -> Dendrogram:
+        """The splits, last first, as merges of the clusters."""
+        splits = self.splits_[::-1]
+        leaves = np.setdiff1d(np.arange(len(self.node_weights_)), splits)
+        children = np.arange(2 * len(splits), 0, -1).reshape(-1, 2)[:, ::-1]
+
+        def tree(leaves: Array) -> Dendrogram:
+            numbers = np.argsort(np.r_[leaves, splits])
+            merges = np.c_[numbers[children], self.node_inertias_[splits]]
+            return Dendrogram(merges, sizes=self.node_weights_[leaves])
+
+        # Clusters are numbered from left to right.
+        return tree(leaves[tree(leaves).leaves()])
 
     def predict(self, X: Any) -> Array:
         """The leaf that each row reaches by going to the nearer centre at every split."""

@@ -38,7 +38,7 @@ impl<'py, D: Dimension> FromPyObject<'_, 'py> for FloatArray<'py, D> {
 }
 
 impl<'py, D: Dimension> FloatArray<'py, D> {
-    fn floats(&self) -> PyResult<Floats<'_>> {
+    pub(crate) fn floats(&self) -> PyResult<Floats<'_>> {
         Ok(match self {
             Self::F32(array) => Floats::F32(array.as_slice()?),
             Self::F64(array) => Floats::F64(array.as_slice()?),
@@ -83,7 +83,7 @@ impl<'a> MatrixView<'a> {
 }
 
 /// Row pointers, columns, values and width.
-type SparseArg<'py> =
+pub(crate) type SparseArg<'py> =
     (PyReadonlyArray1<'py, usize>, PyReadonlyArray1<'py, u32>, FloatArray<'py, Ix1>, usize);
 
 enum Data<'py> {

@@ -5,6 +5,7 @@ mod density;
 mod distance;
 mod evaluation;
 mod genetic;
+mod hierarchy;
 mod job;
 mod medoids;
 mod nearest_neighbor;
@@ -37,6 +38,11 @@ mod _core {
     };
     #[pymodule_export]
     use crate::genetic::{Solution, genetic_breed, genetic_populate};
+    #[pymodule_export]
+    use crate::hierarchy::{
+        accumulate, agglomerate, checked_linkage, cophenetic, correlate_trees, correlate_with_rows,
+        diana, flat_clusters, fowlkes_mallows, newick, node_starts, optimal_flips, spanning_tree,
+    };
     #[pymodule_export]
     use crate::medoids::{clara, clarans, kmedoids, nearest_medoids};
     #[pymodule_export]

@@ -31,6 +31,7 @@ pub mod density;
 pub mod distance;
 mod error;
 pub mod evaluation;
+pub mod hierarchical;
 pub mod neighbors;
 pub mod partitioning;
 pub mod preprocessing;

@@ -10,6 +10,7 @@
 mod buffer;
 mod earliest;
 pub mod level;
+mod linkage;
 pub mod mixed;
 mod norm;
 mod panels;
@@ -30,6 +31,9 @@ mod tiles;
 pub use buffer::{as_atomics, prefetch, zeroed};
 pub use bytemuck::Zeroable;
 pub use earliest::later_than;
+pub use linkage::{
+    Blend, Frontier, Splintering, foreign, least, min_plus, moments, total_and_farthest,
+};
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
 pub use panels::Panels;
 pub use prototypes::{MixedTiles, Prototypes};

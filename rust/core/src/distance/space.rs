@@ -179,6 +179,16 @@ impl<'a> Space<'a> {
         }
     }
 
+    /// Whether distances are known to be Euclidean, and not squared.
+    pub fn is_euclidean(&self) -> bool {
+        self.form().is_some_and(|(form, norm)| form == Form::Root && norm.is_euclidean())
+    }
+
+    /// The error of a method that has to join rows which a metric function puts infinitely apart.
+    pub(crate) fn infinitely_far() -> Error {
+        Error::parameter("metric", "gave an infinite distance, which this method cannot use")
+    }
+
     /// Fails unless the rows can be measured against each other, as fitting needs.
     pub fn check_for_fitting(&self) -> Result<()> {
         match self {

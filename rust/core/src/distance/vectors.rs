@@ -70,6 +70,10 @@ impl<'a> Vectors<'a> {
         Ok(Self { norm: Norm::new(p, matrix.width(), weights), matrix, unit_maps, form })
     }
 
+    pub(crate) fn euclidean(matrix: Matrix<'a>, context: &Context) -> Result<Self> {
+        Self::new(matrix, &Metric::Euclidean, context)
+    }
+
     pub(super) fn into_owned(self) -> Vectors<'static> {
         let Self { matrix, unit_maps, norm, form } = self;
         Vectors { matrix: matrix.into_owned(), unit_maps, norm, form }

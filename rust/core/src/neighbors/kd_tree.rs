@@ -85,6 +85,27 @@ impl Shape {
         })
     }
 
+    /// A leaf and the nodes above it.
+    pub(crate) fn path(self, tile: usize) -> impl Iterator<Item = Node> {
+        let nodes = (0..=self.root().level).map(move |level| Node::leaf(tile).ancestor(level));
+        nodes.filter(move |&node| self.resolve(node) == Some(node))
+    }
+
+    /// A value in the slot of each node, joined from those of the tiles below it.
+    pub(crate) fn fold<T: Copy + Default>(
+        self,
+        of_tile: impl Fn(usize) -> T,
+        join: impl Fn(T, T) -> T,
+    ) -> Vec<T> {
+        let mut values = vec![T::default(); self.n_slots()];
+        (0..self.n_tiles()).for_each(|tile| values[Node::leaf(tile).slot()] = of_tile(tile));
+        for node in self.branches() {
+            let [left, right] = self.children(node).map(|child| values[child.slot()]);
+            values[node.slot()] = join(left, right);
+        }
+        values
+    }
+
     /// The positions of a node's rows.
     pub(crate) fn positions(self, node: Node) -> Range<usize> {
         let start = node.first_tile() * TILE;
@@ -173,6 +194,17 @@ impl Boxes {
             }
         }
         Ok(Self { limits, size })
+    }
+
+    /// Widens a node's box to hold a point. Returns false if it did already.
+    pub(crate) fn extend(&mut self, node: Node, point: impl Iterator<Item = f64>) -> bool {
+        let limits = self.limits[node.slot() * self.size..][..self.size].as_flattened_mut();
+        let ((lows, highs), mut has_grown) = (limits.split_at_mut(4 * self.size), false);
+        for ((low, high), value) in lows.iter_mut().zip(highs).zip(point) {
+            has_grown |= (value < *low) | (value > *high);
+            (*low, *high) = (low.min(value), high.max(value));
+        }
+        has_grown
     }
 
     #[inline]

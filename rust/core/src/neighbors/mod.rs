@@ -5,6 +5,7 @@
 //! own neighbour. An [`Assigner`] does the same for nearest centres.
 
 mod centres;
+mod centroids;
 mod collectors;
 mod earliest;
 mod grid;
@@ -13,14 +14,18 @@ mod kd_tree;
 mod listed;
 mod quota;
 mod sketch;
+mod spanning;
 mod table_tree;
 mod tiled;
 
 pub(crate) use centres::unassigned;
 pub use centres::{Assigner, Assignment};
+pub(crate) use centroids::Centroids;
 pub use collectors::{Collector, Nearest, QuotaDistance};
 pub use earliest::Segment;
 pub(crate) use earliest::{Link, offer_given};
 pub use index::{Crowding, Index, Structure};
 pub use quota::Quota;
 pub(crate) use sketch::Sketch;
+pub use spanning::spanning_tree;
+pub(crate) use spanning::spanning_tree_among;

@@ -8,6 +8,7 @@ mod earliest;
 mod link;
 mod prober;
 mod search;
+mod spanning;
 mod walker;
 
 use coterie_kernels::{Precision, Rows, Sketcher, TILE};
@@ -119,7 +120,7 @@ fn sample(rows: &Rows<'_>) -> Vec<u32> {
     (0..count).map(|i| (i * rows.len / count) as u32).collect()
 }
 
-fn most_varied_columns(rows: &Rows<'_>) -> Vec<usize> {
+pub(super) fn most_varied_columns(rows: &Rows<'_>) -> Vec<usize> {
     let sample = sample(rows);
     let variation = |column| {
         let values = sample.iter().map(|&row| rows.value(row as usize, column));

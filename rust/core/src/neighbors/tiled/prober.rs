@@ -22,6 +22,8 @@ pub(super) struct Prober<'a> {
     pub targets: Side<'a>,
     /// The reduced radius of each query.
     pub radii: Lanes<f64>,
+    /// The only targets that each query may find; at first, all.
+    pub allowed: Lanes<u64>,
     /// Whether `hits.reduced` must be set for each pair found.
     pub keeps_distances: bool,
     pub hits: Box<Hits>,
@@ -42,6 +44,7 @@ impl<'a> Prober<'a> {
             queries,
             targets,
             radii: [radius; TILE],
+            allowed: [u64::MAX; TILE],
             keeps_distances: false,
             hits: Box::default(),
             context,
@@ -94,7 +97,7 @@ impl<'a> Prober<'a> {
             }
         }
         for lane in lanes_of(found) {
-            self.hits.within[lane] &= to.lanes;
+            self.hits.within[lane] &= to.lanes & self.allowed[lane];
             found ^= u64::from(self.hits.within[lane] == 0) << lane;
         }
         Ok(found)
@@ -116,8 +119,10 @@ impl<'a> Prober<'a> {
         );
         let target_rows = &self.targets.tiled.order()[to.tile * TILE..];
         for lane in lanes_of(found) {
-            let unsure =
-                within[lane] & to.lanes & if self.keeps_distances { !0 } else { !must[lane] };
+            let unsure = within[lane]
+                & to.lanes
+                & self.allowed[lane]
+                & if self.keeps_distances { !0 } else { !must[lane] };
             if unsure != 0 {
                 let row = self.queries.tiled.order()[from.tile * TILE + lane] as usize;
                 let (query, reduced) = ((&queries.rows(), row), &mut reduced[lane]);

@@ -7,7 +7,6 @@ use super::prober::Part;
 use super::walker::Walker;
 use crate::context::ranges;
 use crate::neighbors::Collector;
-use crate::neighbors::kd_tree::Node;
 use crate::structures::BitSet;
 use crate::{Context, Result};
 
@@ -22,13 +21,7 @@ impl<'a> Side<'a> {
         context: &'a Context<'a>,
     ) -> Result<Vec<Vec<R>>> {
         let (shape, asking) = (self.tiled.shape, asking.words());
-        let mut occupied = vec![false; shape.n_slots()];
-        for (tile, &word) in among.words().iter().enumerate() {
-            occupied[Node::leaf(tile).slot()] = word != 0;
-        }
-        for node in shape.branches() {
-            occupied[node.slot()] = shape.children(node).iter().any(|child| occupied[child.slot()]);
-        }
+        let occupied = shape.fold(|tile| among.words()[tile] != 0, |left, right| left || right);
         let walker = || Walker::new(queries, self, 0.0, context);
         context.map_with(ranges(asking.len(), self.task_tiles()), walker, |walker, tiles| {
             let mut answers = Vec::new();

@@ -22,6 +22,12 @@ pub(super) struct Visit {
     pub far: f64,
 }
 
+impl Visit {
+    pub(super) fn with_lanes(self, lanes: u64) -> Self {
+        Self { lanes, ..self }
+    }
+}
+
 pub(super) struct Walker<'a> {
     /// After changing its radii, call [`Self::shrink`].
     pub prober: Prober<'a>,

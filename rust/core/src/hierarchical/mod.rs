@@ -1,0 +1,8 @@
+//! Methods that build a tree of clusters.
+
+pub mod dendrogram;
+mod diana;
+mod linkage;
+
+pub use diana::diana;
+pub use linkage::{Agglomeration, AgglomerationFit, Method};
