@@ -49,6 +49,8 @@ class Profile:
     slow: dict = field(default_factory=dict)
     #: Whether a far-away row is noise.
     knows_noise: bool = False
+    #: Parameters for which None has a meaning, though other estimators refuse it.
+    takes_none: tuple = ()
     #: Contract tests, or checks of scikit-learn, that make no sense here, each with the reason.
     exceptions: dict = field(default_factory=dict)
 
@@ -105,6 +107,16 @@ PROFILES = {
         exceptions={
             "test_integer_weights_are_repeated_rows": _NO_GIVEN_START,
             "test_zero_weight_is_a_dropped_row": _NO_GIVEN_START,
+        },
+    ),
+    "Birch": Profile(
+        on_cloud=lambda X: {"n_clusters": 12, "max_subclusters": 150, "branching_factor": 10},
+        same_start=lambda X: {"n_clusters": 12, "max_subclusters": None},
+        slow={"threshold": 0, "branching_factor": 100_000},
+        takes_none=("n_clusters",),
+        exceptions={
+            f"check_sample_weight_equivalence_on_{kind}_data": "it shuffles the subclusters"
+            for kind in ("dense", "sparse")
         },
     ),
     "MiniBatchKMeans": Profile(

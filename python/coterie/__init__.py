@@ -4,7 +4,7 @@ from coterie import datasets, distance, hierarchy, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN
-from coterie.hierarchy import DIANA, AgglomerativeClustering, Dendrogram
+from coterie.hierarchy import DIANA, AgglomerativeClustering, Birch, Dendrogram
 from coterie.partitioning import (
     CLARA,
     CLARANS,
@@ -24,6 +24,7 @@ __all__ = [
     "DBSCAN",
     "DIANA",
     "AgglomerativeClustering",
+    "Birch",
     "BisectingKMeans",
     "Dendrogram",
     "GeneticClustering",

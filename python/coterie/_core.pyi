@@ -1,6 +1,15 @@
 from typing import Self, final
 
-from coterie._types import Array, Job, KMeansFit, KMeansSettings, PrototypeModel, Space, Sparse
+from coterie._types import (
+    Array,
+    BirchState,
+    Job,
+    KMeansFit,
+    KMeansSettings,
+    PrototypeModel,
+    Space,
+    Sparse,
+)
 
 __version__: str
 
@@ -25,6 +34,15 @@ def mini_batch_kmeans(
 def bisecting_kmeans(
     space: Space, weights: Array | None, settings: KMeansSettings, largest: bool, job: Job
 ) -> tuple[KMeansFit, tuple[Array, Array, Array, Array]]: ...
+def birch_summarise(
+    rows: tuple[Space | None, Array | None, int],
+    settings: object,
+    resume: tuple[BirchState | None, bool],
+    condense_to: int | None,
+    job: Job,
+) -> tuple[BirchState, BirchState | None]: ...
+def pool_features(records: Array, labels: Array, count: int) -> Array: ...
+def mark_far_rows(space: Space, limits: tuple[Array, Array], labels: Array, job: Job) -> Array: ...
 def descend(space: Space, splits: Array, centres: Array, job: Job) -> Array: ...
 def centre_distances(space: Space, centres: Array, job: Job) -> Array: ...
 def nearest_centres(space: Space, centres: Array, job: Job) -> Array: ...

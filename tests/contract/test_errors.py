@@ -182,6 +182,8 @@ BAD_VALUES = {
 def test_a_bad_parameter_is_named_at_fit(subject):
     for name in filter(subject.takes, BAD_VALUES):
         for value in BAD_VALUES[name]:
+            if value is None and name in subject.profile.takes_none:
+                continue
             model = subject.make(**{name: value})
             with pytest.raises(REFUSAL, match=rf"\b{name}\b"):
                 model.fit(subject.rows())

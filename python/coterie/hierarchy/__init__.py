@@ -1,12 +1,17 @@
 """Methods that build a tree of clusters, and the tools to read one."""
 
 from coterie.hierarchy._agglomerative import DIANA, AgglomerativeClustering
+from coterie.hierarchy._birch import Birch
+from coterie.hierarchy._cf_tree import CFTree, ClusterFeatures
 from coterie.hierarchy._dendrogram import Dendrogram
 from coterie.hierarchy._linkage import linkage, minimum_spanning_tree
 
 __all__ = [
     "DIANA",
     "AgglomerativeClustering",
+    "Birch",
+    "CFTree",
+    "ClusterFeatures",
     "Dendrogram",
     "linkage",
     "minimum_spanning_tree",

@@ -1,5 +1,6 @@
 //! `coterie._core`: conversion and running, and no clustering logic.
 
+mod birch;
 mod convert;
 mod density;
 mod distance;
@@ -27,6 +28,8 @@ mod _core {
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::birch::{birch_summarise, mark_far_rows, pool_features};
     #[pymodule_export]
     use crate::density::{CoreIndex, dbscan};
     #[pymodule_export]

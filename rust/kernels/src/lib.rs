@@ -9,6 +9,7 @@
 
 mod buffer;
 mod earliest;
+pub mod features;
 pub mod level;
 mod linkage;
 pub mod mixed;

@@ -1,5 +1,6 @@
 //! Methods that build a tree of clusters.
 
+pub mod birch;
 pub mod dendrogram;
 mod diana;
 mod linkage;

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod birch;
 mod context;
 mod dbscan;
 mod index;

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod features;
 mod norm;
 mod prototypes;
 mod rows;
