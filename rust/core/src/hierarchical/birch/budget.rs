@@ -124,8 +124,8 @@ impl Summary {
         }
     }
 
-    /// The threshold at which half of the entries could join their closest neighbours. A mean in
-    /// place of this median would let one far row decide it.
+    /// The threshold at which two thirds of the entries could join their closest neighbours. A
+    /// mean in place of this quantile would let one far row decide it.
     fn next_threshold(&self, rise: f64, context: &Context) -> Result<f64> {
         let mut sizes = self.tree.closest_unions(SAMPLED_ENTRIES, context)?;
         sizes.retain(|&size| size > 0.0);
@@ -133,10 +133,10 @@ impl Summary {
             let (total, extent) = (self.tree.total(), self.tree.rules().threshold.extent);
             extent.squared(total[WEIGHT], total[SCATTER]) / (self.tree.len() as f64).powi(2)
         } else {
-            let middle = sizes.len() / 2;
-            *sizes.select_nth_unstable_by(middle, f64::total_cmp).1
+            let rank = sizes.len() * 2 / 3;
+            *sizes.select_nth_unstable_by(rank, f64::total_cmp).1
         };
-        // The margin keeps the median pair, and its equals on a lattice, clear of rounding.
+        // The margin keeps that pair, and its equals on a lattice, clear of rounding.
         let proposed = squared.max(f64::MIN_POSITIVE).sqrt() * 1.001;
         Ok(proposed.max(self.threshold() * (1.0 + rise)).min(f64::MAX))
     }
