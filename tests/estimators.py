@@ -85,6 +85,12 @@ PROFILES = {
             "test_zero_weight_is_a_dropped_row": _RANDOM_SWAPS,
         },
     ),
+    "CURE": Profile(
+        on_cloud=lambda X: {"n_clusters": 12, "sample_size": 300, "n_partitions": 2},
+        same_start=lambda X: {"n_clusters": 9},
+        slow={"sample_size": None},
+    ),
+    "Chameleon": Profile(on_cloud=lambda X: {"n_clusters": 12, "n_neighbors": 8}),
     "KMedoids": Profile(
         on_cloud=lambda X: {"n_clusters": 25, "max_iter": 1},
         same_start=lambda X: {"n_clusters": 9, "method": "pam"},

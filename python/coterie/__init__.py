@@ -4,7 +4,7 @@ from coterie import datasets, distance, hierarchy, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN
-from coterie.hierarchy import DIANA, AgglomerativeClustering, Birch, Dendrogram
+from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
 from coterie.partitioning import (
     CLARA,
     CLARANS,
@@ -21,11 +21,13 @@ from coterie.partitioning import (
 __all__ = [
     "CLARA",
     "CLARANS",
+    "CURE",
     "DBSCAN",
     "DIANA",
     "AgglomerativeClustering",
     "Birch",
     "BisectingKMeans",
+    "Chameleon",
     "Dendrogram",
     "GeneticClustering",
     "KMeans",

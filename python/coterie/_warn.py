@@ -12,3 +12,12 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_globals.get("__name__", "").startswith("coterie."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+def warn_if_fewer(n_clusters: int, found: int) -> None:
+    """Warns if distinct rows ran out before there were `n_clusters` clusters."""
+    if found < n_clusters:
+        warn(
+            f"n_clusters is {n_clusters}, but X has only {found} distinct rows that "
+            f"count, so there are {found} clusters"
+        )

@@ -11,7 +11,7 @@ from coterie import _core, _input, _parameters, _space, _sparse
 from coterie._base import Clusterer
 from coterie._labelled import LabelledRows
 from coterie._types import Array, Space, Sparse
-from coterie._warn import warn
+from coterie._warn import warn, warn_if_fewer
 from coterie.hierarchy._dendrogram import Dendrogram
 from coterie.hierarchy._linkage import METHODS
 
@@ -44,11 +44,7 @@ class _RowTree(Clusterer):
             # Copies of a row stay together.
             distinct = 1 + int(np.count_nonzero(np.logical_or.accumulate(heights > 0)))
             count = min(self.n_clusters, distinct)
-            if count < self.n_clusters:
-                warn(
-                    f"n_clusters is {self.n_clusters}, but X has only {count} distinct rows that "
-                    f"count, so there are {count} clusters"
-                )
+            warn_if_fewer(self.n_clusters, count)
         labels = tree.cut(count).astype(np.intp)
         counted = labels if weights is None else np.where(weights > 0, labels, -1)
         self._rows, self._bound = LabelledRows.of_fit(space, bound, counted), bound

@@ -9,7 +9,7 @@ import numpy as np
 from coterie import _core, _input, _sparse
 from coterie._base import Clusterer, Transformer
 from coterie._types import Array, Sparse
-from coterie._warn import warn
+from coterie._warn import warn_if_fewer
 
 
 class Centred(Clusterer, Transformer):
@@ -27,11 +27,7 @@ class Centred(Clusterer, Transformer):
         return [f"{type(self).__name__.lower()}{at}" for at in range(count)]
 
     def _warn_if_fewer(self, found: int) -> None:
-        if found < self.n_clusters:
-            warn(
-                f"n_clusters is {self.n_clusters}, but X has only {found} distinct rows that "
-                f"count, so there are {found} clusters"
-            )
+        warn_if_fewer(self.n_clusters, found)
 
 
 class CentreModel(Centred):

@@ -1,7 +1,9 @@
 //! `coterie._core`: conversion and running, and no clustering logic.
 
 mod birch;
+mod chameleon;
 mod convert;
+mod cure;
 mod density;
 mod distance;
 mod evaluation;
@@ -30,6 +32,10 @@ mod _core {
 
     #[pymodule_export]
     use crate::birch::{birch_summarise, mark_far_rows, pool_features};
+    #[pymodule_export]
+    use crate::chameleon::chameleon;
+    #[pymodule_export]
+    use crate::cure::cure;
     #[pymodule_export]
     use crate::density::{CoreIndex, dbscan};
     #[pymodule_export]

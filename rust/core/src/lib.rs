@@ -36,6 +36,7 @@ pub mod neighbors;
 pub mod partitioning;
 pub mod preprocessing;
 mod rng;
+mod sampling;
 pub mod structures;
 
 pub use context::{Context, Observer, Progress};

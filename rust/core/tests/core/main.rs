@@ -6,6 +6,7 @@ mod birch;
 mod context;
 mod dbscan;
 mod index;
+mod k_nearest;
 mod kmeans;
 mod medoids;
 mod mixed;

@@ -5,10 +5,11 @@
 //! stand in for PAM.
 
 use super::members::Members;
-use super::{KMedoids, MedoidStart, MedoidsFit, Problem, Run, SwapRule, assign, sampling};
+use super::{KMedoids, MedoidStart, MedoidsFit, Problem, Run, SwapRule, assign};
 use crate::distance::Space;
 use crate::error::require;
 use crate::rng::Rng;
+use crate::sampling;
 use crate::{Context, Error, Result};
 
 /// The parameters of CLARA.

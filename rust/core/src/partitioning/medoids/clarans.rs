@@ -5,12 +5,12 @@
 //! drawn twice between two successes, so with enough trials a run ends where no swap helps.
 
 use super::members::Members;
-use super::sampling::Shuffle;
 use super::state::Trial;
 use super::{MedoidStart, MedoidsFit, Problem, Run};
 use crate::distance::Space;
 use crate::error::require;
 use crate::rng::Rng;
+use crate::sampling::Shuffle;
 use crate::{Context, Result};
 
 /// The parameters of CLARANS.

@@ -5,12 +5,12 @@
 //! in the papers, no matrix of distances is needed, and memory is linear in the data.
 
 use super::members::Members;
-use super::sampling::Shuffle;
 use super::search::{Goal, Search};
 use super::{MedoidStart, MedoidsFit, Problem, Run};
 use crate::distance::Space;
 use crate::error::require;
 use crate::rng::Rng;
+use crate::sampling::Shuffle;
 use crate::{Context, Result};
 
 /// Rows are shuffled in runs of this many, which lie together in a condensed matrix.

@@ -9,7 +9,6 @@ mod clarans;
 mod kmedoids;
 mod layout;
 mod members;
-mod sampling;
 mod screen;
 mod search;
 mod start;

@@ -1,10 +1,10 @@
 //! Choosing the first medoids.
 
 use super::members::Members;
-use super::sampling;
 use super::search::{Goal, Search};
 use super::state::State;
 use crate::rng::Rng;
+use crate::sampling;
 use crate::{Context, Result};
 
 /// How the first medoids are chosen.

@@ -7,7 +7,7 @@ use crate::rng::Rng;
 ///
 /// This is priority sampling (Duffield, Lund and Thorup 2007): an item's chance is in proportion
 /// to its weight, or 1 if it is too heavy for that, and weighted sums over the sample are unbiased.
-pub(super) fn draw(
+pub(crate) fn draw(
     items: impl Iterator<Item = (u32, f64)>,
     count: usize,
     rng: &mut Rng,
@@ -37,20 +37,20 @@ pub(super) fn draw(
 }
 
 /// The numbers below a length in a random order, without storing them.
-pub(super) struct Shuffle {
+pub(crate) struct Shuffle {
     len: u64,
     half_bits: u32,
     keys: [u64; 6],
 }
 
 impl Shuffle {
-    pub(super) fn new(len: usize, rng: &mut Rng) -> Self {
+    pub(crate) fn new(len: usize, rng: &mut Rng) -> Self {
         let half_bits = len.next_power_of_two().ilog2().div_ceil(2).max(3);
         Self { len: len as u64, half_bits, keys: [(); 6].map(|()| rng.seed()) }
     }
 
     /// The number at a position below the length.
-    pub(super) fn at(&self, position: usize) -> usize {
+    pub(crate) fn at(&self, position: usize) -> usize {
         // A Feistel network permutes a power of four; repeating it leads back into the range.
         let mut number = position as u64;
         loop {
