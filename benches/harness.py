@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -30,6 +31,13 @@ class Peer:
     package: str  # the name on PyPI
     prepare: Prepare
     caveat: str | None = None  # why it never counts as giving the same answer
+    program: str | None = None  # what must be on the path, if it is no Python package
+
+    def version(self) -> str | None:
+        """Its version, empty for a program, or None if it is not installed."""
+        if self.program:
+            return "" if shutil.which(self.program) else None
+        return next((found.version for found in metadata.distributions(name=self.package)), None)
 
 
 @dataclass
@@ -54,6 +62,7 @@ class Race:
     avx2: Result | None
     peers: list[Result] = field(default_factory=list)
     absent: dict[str, str] = field(default_factory=dict)  # package: reason
+    versions: dict[str, str] = field(default_factory=dict)
     checked: bool = False
 
 
@@ -111,7 +120,9 @@ def run_race(
 
     for peer in peers:
         try:
-            metadata.version(peer.package)
+            if (version := peer.version()) is None:
+                raise metadata.PackageNotFoundError(peer.package)
+            race.versions[peer.package] = version
             result = measure(peer.package, peer.prepare, X, params, timeout=PEER_TIMEOUT_SECONDS)
         except metadata.PackageNotFoundError:
             race.absent[peer.package] = "not installed"

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Sequence
-from importlib import metadata
 
 from .harness import THREADS, Growth, Race, Result
 from .worker import MAX_RUNS
@@ -76,8 +75,8 @@ def markdown(races: Sequence[Race], growths: Sequence[Growth]) -> str:
         f"Best of up to {MAX_RUNS} runs after a warm-up, with peak extra memory, on {THREADS} "
         f"threads ({platform.machine()}, vector level {level})."
     )
-    if packages := sorted({peer.name for race in races for peer in race.peers}):
-        versions = ", ".join(f"{package} {metadata.version(package)}" for package in packages)
+    if found := {f"{name} {at}".strip() for race in races for name, at in race.versions.items()}:
+        versions = ", ".join(sorted(found))
         method += f" Italics mark a different answer. Peers: {versions}."
     if not all(race.checked for race in races):
         method += " Rows without peers have unchecked answers."

@@ -7,6 +7,8 @@ import time
 import timeit
 from pathlib import Path
 
+import numpy as np
+
 MAX_RUNS = 5
 BUDGET_SECONDS = 3.0  # no further run starts once the timed runs have taken this long
 MIN_RUN_SECONDS = 0.1  # a shorter call is timed in a loop
@@ -26,6 +28,8 @@ def peak_memory() -> int:
 
 def main(folder: Path) -> None:
     prepare, X, params = pickle.loads((folder / "job").read_bytes())
+    # An unpickled array lies in the bytes that were read, and not as NumPy would allocate it.
+    X = X.copy("K") if isinstance(X, np.ndarray) else X
     call, read_answer = prepare(X, **params)
 
     # Memory comes from the warm-up: later calls reuse what the allocator has kept.

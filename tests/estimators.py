@@ -47,6 +47,8 @@ class Profile:
     same_start: Callable = lambda X: {}
     #: Further parameters under which a fit of 400,000 x 64 takes many minutes.
     slow: dict = field(default_factory=dict)
+    #: Further parameters that the cosine metric needs.
+    with_cosine: dict = field(default_factory=dict)
     #: Whether a far-away row is noise.
     knows_noise: bool = False
     #: Parameters for which None has a meaning, though other estimators refuse it.
@@ -105,6 +107,11 @@ PROFILES = {
     ),
     "AgglomerativeClustering": Profile(
         on_cloud=lambda X: {"n_clusters": 40},
+        with_cosine={"linkage": "average"},
+        exceptions={
+            f"check_sample_weight_equivalence_on_{kind}_data": "it shuffles, which renumbers"
+            for kind in ("dense", "sparse")
+        },
     ),
     "DIANA": Profile(on_cloud=lambda X: {"n_clusters": 40}),
     "BisectingKMeans": Profile(

@@ -34,7 +34,8 @@ def fork(name):
 
 def digests(name):
     print(_core.vector_level())
-    metrics = [{}, {"metric": "cosine"}] if SUBJECTS[name].takes("metric") else [{}]
+    cosine = {"metric": "cosine"} | SUBJECTS[name].profile.with_cosine
+    metrics = [{}, cosine] if SUBJECTS[name].takes("metric") else [{}]
     for n_rows, width in [(6000, 2), (1500, 5), (1000, 19), (1000, 45)]:
         for dtype in ("float32", "float64"):
             for params in metrics:

@@ -38,15 +38,21 @@ class _RowTree(Clusterer):
         self, matrix: Array, space: Space, bound: _space.Bound, weights: Array | None = None
     ) -> Self:
         tree, heights = Dendrogram(matrix), matrix[:, 2]
+        weightless = 0 if weights is None else len(weights) - np.count_nonzero(weights)
         if self.n_clusters is None:
-            count = 1 + int(np.count_nonzero(heights >= self.distance_threshold))
+            count = 1 + int(np.count_nonzero(heights[weightless:] >= self.distance_threshold))
         else:
             # Copies of a row stay together.
             distinct = 1 + int(np.count_nonzero(np.logical_or.accumulate(heights > 0)))
             count = min(self.n_clusters, distinct)
             warn_if_fewer(self.n_clusters, count)
         labels = tree.cut(count).astype(np.intp)
-        counted = labels if weights is None else np.where(weights > 0, labels, -1)
+        counted = labels
+        if weights is not None and weightless:
+            # Rows without weight neither number the clusters nor label new rows.
+            firsts = np.unique(labels[weights > 0], return_index=True)[1]
+            labels = firsts.argsort().argsort()[labels]
+            counted = np.where(weights > 0, labels, -1)
         self._rows, self._bound = LabelledRows.of_fit(space, bound, counted), bound
         self.dendrogram_, self.labels_, self.n_clusters_ = tree, labels, count
         self._remember_columns(bound.width, bound.names)

@@ -33,7 +33,8 @@ pub use buffer::{as_atomics, prefetch, zeroed};
 pub use bytemuck::Zeroable;
 pub use earliest::later_than;
 pub use linkage::{
-    Blend, Frontier, Splintering, foreign, least, min_plus, moments, total_and_farthest,
+    Blend, Frontier, Splintering, foreign, gaps_to_boxes, least, min_plus, moments,
+    total_and_farthest,
 };
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
 pub use panels::Panels;

@@ -74,6 +74,24 @@ pub fn least(
     place
 }
 
+/// The squared distance from a point to each of 64 boxes, whose lower and upper limits alternate.
+/// It is summed as distances to tiles are, so it is never above one to a row in the box.
+pub fn gaps_to_boxes(point: &[f64], limits: &[[Lanes<f64>; 2]], out: &mut Lanes<f64>) {
+    vectorized!(simd => {
+        let mut totals = [f64x8::splat(simd, 0.0); TILE / 8];
+        for (&value, [lows, highs]) in point.iter().zip(limits) {
+            let (value, lows, highs) = (f64x8::splat(simd, value), load(simd, lows), load(simd, highs));
+            for v in 0..TILE / 8 {
+                let outside = value - value.min(highs[v]).max(lows[v]);
+                totals[v] += outside * outside;
+            }
+        }
+        for v in 0..TILE / 8 {
+            totals[v].store_slice(&mut out[8 * v..][..8]);
+        }
+    });
+}
+
 /// How the distances to two clusters give the distance to their union (Lance and Williams 1967).
 #[derive(Clone, Copy, Debug)]
 pub enum Blend {
@@ -171,6 +189,37 @@ pub struct Frontier {
 }
 
 impl Frontier {
+    /// A tile whose rows cannot be reached.
+    pub const CLOSED: Self =
+        Self { reach: [f64::INFINITY; TILE], sources: [0; TILE], floors: [f64::INFINITY; TILE] };
+
+    /// Takes the distances from a row, with its floor and its owner, to the rows of other owners.
+    /// Lowers `best` to the least of those if that is less, and returns its place.
+    pub fn offer(
+        (tiles, owners): (&mut [Self], &[Lanes<f64>]),
+        (source, floor, owner): (u32, f64, f64),
+        distances: &[Lanes<f64>],
+        best: &mut f64,
+    ) -> Option<usize> {
+        let mut place = None;
+        vectorized!(simd => for (at, (tile, distances)) in tiles.iter_mut().zip(distances).enumerate() {
+            let (mut offers, owners, reach) = (load(simd, distances), load(simd, &owners[at]), load(simd, &tile.reach));
+            let (floors, mut nearer) = (load(simd, &tile.floors), 0);
+            for v in 0..TILE / 8 {
+                let offer = offers[v].max(floors[v].max(floor));
+                offers[v] = owners[v].simd_eq(owner).select(f64x8::splat(simd, f64::INFINITY), offer);
+                nearer |= offers[v].simd_lt(reach[v]).to_bitmask() << (8 * v);
+            }
+            for lane in lanes_of(nearer) {
+                (tile.reach[lane], tile.sources[lane]) = (distances[lane].max(tile.floors[lane]).max(floor), source);
+            }
+            if let Some(lane) = improve(&offers, best) {
+                place = Some(at * TILE + lane);
+            }
+        });
+        place
+    }
+
     /// Takes the distances from a row that has joined the tree, none of which counts as less than
     /// its `floor`. Returns the place of the least reach, and that reach.
     pub fn relax(

@@ -1,51 +1,96 @@
-//! A KD-tree over centroids that merge: one of the two moves, and the other goes.
+//! An index over centroids that merge: one of the two moves, and the other goes.
 //!
-//! Boxes grow to follow the moves, and the tree is built anew once a third of its points has gone.
+//! Points lie in the order of a KD-tree. Above each 64 tiles is a tile of their boxes, and so on
+//! up, so a query tests 64 boxes at once. Boxes grow to follow the moves, and all is built anew
+//! once a third of the points has gone.
+//!
 //! The *cost* between two points is their squared distance over the sum of their *lightness*. With
 //! the inverse of a cluster's weight as its lightness, that is the rise in squared error on merging.
 
-use coterie_kernels::{Bounds, Lanes, Norm, TILE, least};
+use coterie_kernels::{Lanes, Norm, TILE, Tiles, gaps_to_boxes, lanes_of, least, tile_box};
 
-use super::kd_tree::{Boxes, Node, Shape, arrange};
+use super::kd_tree::arrange;
+use super::tiled::most_varied_columns;
 use crate::context::task_rows;
 use crate::data::Matrix;
 use crate::distance::{Block, Vectors};
+use crate::structures::BitSet;
 use crate::{Context, Result};
 
 /// From this many columns, queries walk together, so that each tile is fetched once for all.
 const TOGETHER_FROM: usize = 12;
-const TOGETHER: usize = 8;
+const TOGETHER: usize = 16;
 
-/// The columns that the tree may split on.
+/// Beyond this many columns, the tree splits on some of them only.
 const MOST_SPLIT_COLUMNS: usize = 32;
 
 /// The point at the least cost from another, and that cost.
-pub(crate) type Cheapest = (u32, f64);
+type Cheapest = (u32, f64);
+
+/// The boxes around the tiles of the level below. An empty box is infinitely far away.
+struct Level {
+    /// For each column, the lower and then the upper limits.
+    limits: Tiles<f64>,
+    /// At least the greatest lightness in each box.
+    lightest: Vec<Lanes<f64>>,
+    /// The boxes that hold a point.
+    occupied: BitSet,
+}
 
 pub(crate) struct Centroids {
     /// Its rows name the point in each slot. A point that has gone is infinitely far away.
     block: Block,
-    shape: Shape,
-    boxes: Boxes,
     norm: Norm,
     lightness: Vec<Lanes<f64>>,
-    /// At least the greatest lightness below each node; minus infinity if nothing is left there.
-    lightest: Vec<f64>,
-    present: Vec<u64>,
+    present: BitSet,
     n_present: usize,
+    levels: Vec<Level>,
     /// The slot of each point.
     slots: Vec<u32>,
 }
 
-/// A node that is yet to be visited, and how far its box is from each query.
-type Pending<const N: usize> = (Node, [f64; N]);
+impl Level {
+    /// Boxes around `count` tiles, of which `describe` gives the limits and the greatest lightness.
+    fn new(
+        count: usize,
+        width: usize,
+        describe: impl Fn(usize, &mut [f64], &mut [f64]) -> f64,
+    ) -> Self {
+        let mut limits = Tiles::new(count, 2 * width);
+        let mut lightest = vec![[0.0; TILE]; count.div_ceil(TILE)];
+        for pair in limits.columns_mut().as_chunks_mut().0 {
+            *pair = [[f64::INFINITY; TILE], [f64::NEG_INFINITY; TILE]];
+        }
+        let (mut low, mut high) = (vec![0.0; width], vec![0.0; width]);
+        for at in 0..count {
+            lightest.as_flattened_mut()[at] = describe(at, &mut low, &mut high);
+            let pairs = &mut limits.columns_mut()[at / TILE * 2 * width..];
+            for column in 0..width {
+                (pairs[2 * column][at % TILE], pairs[2 * column + 1][at % TILE]) =
+                    (low[column], high[column]);
+            }
+        }
+        Self { limits, lightest, occupied: BitSet::full(count) }
+    }
+}
+
+fn greatest(lanes: &Lanes<f64>) -> f64 {
+    lanes.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+}
+
+/// Takes a member out of a set, and returns whether its tile is then empty.
+fn empties(set: &mut BitSet, member: usize) -> bool {
+    let word = &mut set.words_mut()[member / TILE];
+    *word &= !(1 << (member % TILE));
+    *word == 0
+}
 
 impl Centroids {
     /// Indexes row-major points. They are numbered in the order of the tree, which keeps near ones
     /// near in memory; the second result is the place in `values` of each.
     pub(crate) fn new(
         (values, width): (Vec<f64>, usize),
-        lightness: impl Fn(usize) -> f64,
+        lightness_at: impl Fn(usize) -> f64,
         context: &Context,
     ) -> Result<(Self, Vec<u32>)> {
         let vectors = Vectors::euclidean(Matrix::from_vec(values, width, context)?, context)?;
@@ -53,35 +98,35 @@ impl Centroids {
         let mut block = if width <= MOST_SPLIT_COLUMNS {
             arrange(&vectors, &all, context)?
         } else {
-            let order =
-                arrange(&vectors, &super::tiled::most_varied_columns(&vectors.rows()), context)?;
+            let order = arrange(&vectors, &most_varied_columns(&vectors.rows()), context)?;
             Block::of(&vectors.rows(), order.into_rows(), &all, context)?
         };
-        let (len, boxes) = (block.rows().len(), Boxes::new(&vectors, &block, context)?);
-        let (shape, slots) = (Shape { n_rows: len }, Vec::from_iter(0..len as u32));
-        let (names, tiles) = block.parts_mut();
-        let places = names.to_vec();
-        names.copy_from_slice(&slots);
-        tiles[(shape.n_tiles() - 1) * width][(len - 1) % TILE + 1..].fill(f64::INFINITY);
-        let mut all = vec![[0.0; TILE]; shape.n_tiles()];
-        for (out, &place) in all.as_flattened_mut().iter_mut().zip(&places) {
-            *out = lightness(place as usize);
+        let (places, n_tiles) = (block.rows().to_vec(), block.n_tiles());
+        let mut lightness = vec![[0.0; TILE]; n_tiles];
+        for (out, &place) in lightness.as_flattened_mut().iter_mut().zip(&places) {
+            *out = lightness_at(place as usize);
         }
-        let lightest = shape.fold(|tile| all[tile].iter().copied().fold(0.0, f64::max), f64::max);
-        let present = crate::structures::BitSet::full(len).words().to_vec();
-        let norm = vectors.norm().clone();
-        let tree = Self {
-            block,
-            shape,
-            boxes,
-            norm,
-            lightness: all,
-            lightest,
-            present,
-            n_present: len,
-            slots,
-        };
-        Ok((tree, places))
+        let mut levels = vec![Level::new(n_tiles, width, |tile, low, high| {
+            tile_box(block.coordinates().tile(tile), low, high);
+            greatest(&lightness[tile])
+        })];
+        while let Some(below) = levels.last().filter(|level| level.lightest.len() > 1) {
+            levels.push(Level::new(below.lightest.len(), width, |tile, low, high| {
+                for (column, [lows, highs]) in
+                    below.limits.tile(tile).as_chunks().0.iter().enumerate()
+                {
+                    (low[column], high[column]) =
+                        (-greatest(&lows.map(|low| -low)), greatest(highs));
+                }
+                greatest(&below.lightest[tile])
+            }));
+        }
+        let (len, (names, tiles)) = (places.len(), block.parts_mut());
+        let (slots, present, norm) =
+            (Vec::from_iter(0..len as u32), BitSet::full(len), vectors.norm().clone());
+        names.copy_from_slice(&slots);
+        tiles[(n_tiles - 1) * width][(len - 1) % TILE + 1..].fill(f64::INFINITY);
+        Ok((Self { block, norm, lightness, present, n_present: len, levels, slots }, places))
     }
 
     fn width(&self) -> usize {
@@ -92,7 +137,8 @@ impl Centroids {
         self.block.coordinates().tile(slot / TILE).iter().map(move |column| column[slot % TILE])
     }
 
-    /// Moves point `kept` this share of the way to point `gone`, and removes that one.
+    /// Moves point `kept` this share of the way to point `gone`, and removes that one. No point's
+    /// lightness may rise.
     pub(crate) fn merge(&mut self, (kept, gone): (u32, u32), share: f64, lightness: f64) {
         let [kept, gone] = [kept, gone].map(|point| self.slots[point as usize] as usize);
         let (width, tiles) = (self.width(), self.block.parts_mut().1);
@@ -100,32 +146,33 @@ impl Centroids {
             let other = tiles[gone / TILE * width + column][gone % TILE];
             let own = &mut tiles[kept / TILE * width + column][kept % TILE];
             *own += share * (other - *own);
+            let mut at = kept;
+            for level in &mut self.levels {
+                at /= TILE;
+                let pair = &mut level.limits.columns_mut()[2 * (at / TILE * width + column)..];
+                let (low, high) = (pair[0][at % TILE], pair[1][at % TILE]);
+                if (low..=high).contains(own) {
+                    break;
+                }
+                (pair[0][at % TILE], pair[1][at % TILE]) = (low.min(*own), high.max(*own));
+            }
         }
         tiles[gone / TILE * width][gone % TILE] = f64::INFINITY;
         self.lightness.as_flattened_mut()[kept] = lightness;
-        self.present[gone / TILE] &= !(1 << (gone % TILE));
         self.n_present -= 1;
-
-        let moved =
-            self.block.coordinates().tile(kept / TILE).iter().map(|lanes| lanes[kept % TILE]);
-        for node in self.shape.path(kept / TILE) {
-            if !self.boxes.extend(node, moved.clone()) {
+        let (mut is_empty, mut at) = (empties(&mut self.present, gone), gone);
+        for level in &mut self.levels {
+            if !is_empty {
                 break;
             }
-        }
-        if self.present[gone / TILE] == 0 {
-            self.lightest[Node::leaf(gone / TILE).slot()] = f64::NEG_INFINITY;
-            for node in self.shape.path(gone / TILE).skip(1) {
-                let [left, right] =
-                    self.shape.children(node).map(|child| self.lightest[child.slot()]);
-                self.lightest[node.slot()] = left.max(right);
-            }
+            at /= TILE;
+            level.limits.columns_mut()[at / TILE * 2 * width][at % TILE] = f64::INFINITY;
+            is_empty = empties(&mut level.occupied, at);
         }
     }
 
     fn rebuild(&mut self, context: &Context) -> Result<()> {
-        let is_present = |slot: &usize| self.present[slot / TILE] >> (slot % TILE) & 1 == 1;
-        let kept = Vec::from_iter((0..self.shape.n_rows).filter(is_present));
+        let kept = Vec::from_iter(self.present.iter());
         let mut values = Vec::with_capacity(kept.len() * self.width());
         kept.iter().for_each(|&slot| values.extend(self.point(slot)));
         let lightness = |place: usize| self.lightness.as_flattened()[kept[place]];
@@ -141,112 +188,143 @@ impl Centroids {
 
     /// The cheapest other point for each of these. There must be two points at least.
     pub(crate) fn cheapest(&mut self, points: &[u32], context: &Context) -> Result<Vec<Cheapest>> {
-        if self.shape.n_tiles() > 1 && 3 * self.n_present < 2 * self.shape.n_rows {
+        if self.block.n_tiles() > 1 && 3 * self.n_present < 2 * self.block.rows().len() {
             self.rebuild(context)?;
         }
         let slot_and_place =
             |(at, &point): (u64, &u32)| u64::from(self.slots[point as usize]) << 32 | at;
         let mut asked = Vec::from_iter((0..).zip(points).map(slot_and_place));
         asked.sort_unstable();
-        let parts = match self.width() < TOGETHER_FROM || asked.len() == 1 {
-            true => self.search_all::<1>(&asked, context),
-            false => self.search_all::<TOGETHER>(&asked, context),
-        }?;
+        let together = if self.width() < TOGETHER_FROM { 1 } else { TOGETHER };
+        let tiles_visited = self.block.n_tiles().min(1 << self.width().min(20));
+        let size = (task_rows(tiles_visited * (8 + self.width()) / 8) / TILE)
+            .max(16)
+            .next_multiple_of(together);
+        let parts = context.map_with(
+            asked.chunks(size),
+            || Search::new(self),
+            |search, asked| {
+                let mut answers = Vec::with_capacity(asked.len());
+                asked.chunks(together).for_each(|group| answers.extend(search.run(group)));
+                Ok(answers)
+            },
+        )?;
         let mut answers = vec![(0, 0.0); points.len()];
         for (asked, answer) in asked.iter().zip(parts.into_iter().flatten()) {
             answers[*asked as u32 as usize] = answer;
         }
         Ok(answers)
     }
+}
 
-    fn search_all<const N: usize>(
-        &self,
-        asked: &[u64],
-        context: &Context,
-    ) -> Result<Vec<Vec<Cheapest>>> {
-        let tiles_visited = self.shape.n_tiles().min(1 << self.width().min(20));
-        let size = (task_rows(tiles_visited * (8 + self.width()) / 4) / TILE).next_multiple_of(N);
-        let size = size.max(if N == 1 { 16 } else { N });
-        let scratch = || (Vec::new(), Vec::new());
-        context.map_with(asked.chunks(size), scratch, |(points, pending), asked| {
-            let mut answers = Vec::with_capacity(asked.len());
-            for group in asked.chunks(N) {
-                let slots =
-                    std::array::from_fn(|at| (group[at.min(group.len() - 1)] >> 32) as usize);
-                answers.extend(
-                    &self.search::<N>((slots, group.len()), points, pending)[..group.len()],
-                );
-            }
-            Ok(answers)
-        })
+struct Query {
+    slot: usize,
+    lightness: f64,
+    best: Cheapest,
+}
+
+/// A few queries on their way through the index. A set of them is a mask.
+struct Search<'a> {
+    index: &'a Centroids,
+    queries: Vec<Query>,
+    points: Vec<f64>,
+    /// For each level and query, the squared distances to the boxes that it is yet to visit there.
+    gaps: Vec<Lanes<f64>>,
+    squared: Tiles<f64>,
+}
+
+impl<'a> Search<'a> {
+    fn new(index: &'a Centroids) -> Self {
+        let squared = Tiles::new(TILE, Norm::SEVERAL);
+        Self { index, queries: Vec::new(), points: Vec::new(), gaps: Vec::new(), squared }
     }
 
-    fn search<const N: usize>(
-        &self,
-        (slots, count): ([usize; N], usize),
-        points: &mut Vec<[f64; 8]>,
-        pending: &mut Vec<Pending<N>>,
-    ) -> [Cheapest; N] {
-        // Each query as a box of no size.
-        let (width, half) = (self.width(), self.width().div_ceil(8));
-        points.resize(2 * half * N, [0.0; 8]);
-        for (at, limits) in points.chunks_mut(half).take(2 * count).enumerate() {
-            limits
-                .as_flattened_mut()
-                .iter_mut()
-                .zip(self.point(slots[at / 2]))
-                .for_each(|(out, value)| *out = value);
+    /// Searches around the first query's tile, and then ever further out.
+    fn run(&mut self, asked: &[u64]) -> impl Iterator<Item = Cheapest> {
+        let index = self.index;
+        self.queries.clear();
+        self.points.clear();
+        self.gaps.resize(index.levels.len() * asked.len(), [0.0; TILE]);
+        for slot in asked.iter().map(|asked| (asked >> 32) as usize) {
+            let lightness = index.lightness.as_flattened()[slot];
+            self.queries.push(Query { slot, lightness, best: (0, f64::INFINITY) });
+            self.points.extend(index.point(slot));
         }
-        let query = |at: usize| -> &Bounds { &points[2 * half * at..][..2 * half] };
-        let own = slots.map(|slot| self.lightness.as_flattened()[slot]);
-        let (mut best, mut squared) = ([(0, f64::INFINITY); N], [[0.0; TILE]]);
-        let mut probe = |at: usize, tile: usize, best: &mut Cheapest| {
-            let point = &query(at).as_flattened()[..width];
-            self.norm.measure(point, self.block.coordinates().tile(tile), &mut squared);
-            if slots[at] / TILE == tile {
-                squared[0][slots[at] % TILE] = f64::INFINITY;
-            }
-            if let Some(lane) =
-                least(&squared, Some((own[at], &self.lightness[tile..=tile])), &mut best.1)
-            {
-                best.0 = self.block.rows()[tile * TILE + lane];
-            }
-        };
-        let first_tile = slots[0] / TILE;
-        for at in 0..count {
-            probe(at, slots[at] / TILE, &mut best[at]);
-            if slots[at] / TILE != first_tile {
-                probe(at, first_tile, &mut best[at]);
-            }
+        let (all, mut at) =
+            (coterie_kernels::first_lanes(asked.len()), self.queries[0].slot / TILE);
+        self.probe(at, all);
+        for level in 0..index.levels.len() {
+            self.visit((level, at / TILE), all, Some(at % TILE));
+            at /= TILE;
         }
-        let reaches = |at: usize, (node, gaps): &Pending<N>, best: &Cheapest| {
-            gaps[at] < best.1 * (own[at] + self.lightest[node.slot()])
-        };
-        let gaps_to = |node: Node, wanted: [bool; N]| -> Pending<N> {
-            let gap = |at: usize| self.norm.between(query(at), self.boxes.of(node)).0;
-            (node, std::array::from_fn(|at| if wanted[at] { gap(at) } else { f64::INFINITY }))
-        };
-        for level in 0..self.shape.root().level {
-            let sibling = self.shape.resolve(Node::leaf(first_tile).ancestor(level).sibling());
-            pending.extend(sibling.map(|node| gaps_to(node, std::array::from_fn(|at| at < count))));
-            while let Some(visit) = pending.pop() {
-                let wanted: [bool; N] = std::array::from_fn(|at| reaches(at, &visit, &best[at]));
-                let Some(leader) = wanted.iter().position(|&wants| wants) else { continue };
-                if visit.0.level == 0 {
-                    (leader..N)
-                        .filter(|&at| wanted[at])
-                        .for_each(|at| probe(at, visit.0.index, &mut best[at]));
-                    continue;
+        self.queries.iter().map(|query| query.best)
+    }
+
+    /// Visits the boxes in one tile of a level, cheapest first, but for one that is done.
+    fn visit(&mut self, (level, tile): (usize, usize), queries: u64, done: Option<usize>) {
+        let (Level { limits, lightest, .. }, width) =
+            (&self.index.levels[level], self.index.width());
+        let first = level * self.queries.len();
+        for at in lanes_of(queries) {
+            let gaps = &mut self.gaps[first + at];
+            gaps_to_boxes(
+                &self.points[at * width..][..width],
+                limits.tile(tile).as_chunks().0,
+                gaps,
+            );
+            done.into_iter().for_each(|lane| gaps[lane] = f64::INFINITY);
+        }
+        for leader in lanes_of(queries) {
+            let divisors = Some((self.queries[leader].lightness, &lightest[tile..=tile]));
+            while let Some(lane) = least(&self.gaps[first + leader..][..1], divisors, &mut {
+                self.queries[leader].best.1
+            }) {
+                let mut going = 0;
+                for at in lanes_of(queries) {
+                    let gap = std::mem::replace(&mut self.gaps[first + at][lane], f64::INFINITY);
+                    let Query { lightness, best, .. } = self.queries[at];
+                    going |= u64::from(
+                        at == leader || gap / (lightness + lightest[tile][lane]) < best.1,
+                    ) << at;
                 }
-                let [left, right] =
-                    self.shape.children(visit.0).map(|child| gaps_to(child, wanted));
-                pending.extend(if left.1[leader] <= right.1[leader] {
-                    [right, left]
-                } else {
-                    [left, right]
-                });
+                match level.checked_sub(1) {
+                    Some(below) => self.visit((below, tile * TILE + lane), going, None),
+                    None => self.probe(tile * TILE + lane, going),
+                }
             }
         }
-        best
+    }
+
+    fn probe(&mut self, tile: usize, mut queries: u64) {
+        let (Centroids { block, norm, lightness, .. }, width) = (self.index, self.index.width());
+        while queries != 0 {
+            let (mut listed, out) = (lanes_of(queries), self.squared.columns_mut());
+            let mut next_point = || &self.points[listed.next().unwrap_or(0) * width..][..width];
+            let count = if queries.count_ones() as usize >= Norm::SEVERAL {
+                norm.measure_several(
+                    std::array::from_fn(|_| next_point()),
+                    block.coordinates().tile(tile),
+                    out,
+                );
+                Norm::SEVERAL
+            } else {
+                norm.measure(next_point(), block.coordinates().tile(tile), out);
+                1
+            };
+            for (at, squared) in lanes_of(queries).zip(out[..count].chunks_mut(1)) {
+                let query = &mut self.queries[at];
+                if query.slot / TILE == tile {
+                    squared[0][query.slot % TILE] = f64::INFINITY;
+                }
+                if let Some(lane) = least(
+                    squared,
+                    Some((query.lightness, &lightness[tile..=tile])),
+                    &mut query.best.1,
+                ) {
+                    query.best.0 = block.rows()[tile * TILE + lane];
+                }
+                queries &= !(1 << at);
+            }
+        }
     }
 }

@@ -85,12 +85,6 @@ impl Shape {
         })
     }
 
-    /// A leaf and the nodes above it.
-    pub(crate) fn path(self, tile: usize) -> impl Iterator<Item = Node> {
-        let nodes = (0..=self.root().level).map(move |level| Node::leaf(tile).ancestor(level));
-        nodes.filter(move |&node| self.resolve(node) == Some(node))
-    }
-
     /// A value in the slot of each node, joined from those of the tiles below it.
     pub(crate) fn fold<T: Copy + Default>(
         self,
@@ -194,17 +188,6 @@ impl Boxes {
             }
         }
         Ok(Self { limits, size })
-    }
-
-    /// Widens a node's box to hold a point. Returns false if it did already.
-    pub(crate) fn extend(&mut self, node: Node, point: impl Iterator<Item = f64>) -> bool {
-        let limits = self.limits[node.slot() * self.size..][..self.size].as_flattened_mut();
-        let ((lows, highs), mut has_grown) = (limits.split_at_mut(4 * self.size), false);
-        for ((low, high), value) in lows.iter_mut().zip(highs).zip(point) {
-            has_grown |= (value < *low) | (value > *high);
-            (*low, *high) = (low.min(value), high.max(value));
-        }
-        has_grown
     }
 
     #[inline]

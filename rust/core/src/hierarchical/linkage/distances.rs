@@ -1,13 +1,14 @@
 //! Clusters as rows of distances, made only when needed and never written across.
 //!
-//! A leaf's row is measured when it is first asked about, and a union's row blends those of its
-//! parts. Columns are not updated at a merge, which would miss the cache once for each row. Instead
-//! a row catches up on the merges that it has missed when it is next read.
+//! A leaf's row is made when it is first asked about: it is measured against the other leaves, and
+//! reads its distance to each union from that one's row. A union's row blends those of its parts.
+//! Columns are not updated at a merge, which would miss the cache once for each row. Instead a row
+//! catches up on the merges that it has missed when it is next read.
 
 use coterie_kernels::{Blend, Lanes, TILE, least, zeroed};
 
 use super::{Method, Store};
-use crate::context::task_rows;
+use crate::context::{ranges, task_rows};
 use crate::data::Weights;
 use crate::distance::{Block, Space};
 use crate::{Context, Result};
@@ -21,7 +22,7 @@ const TOGETHER: usize = 8;
 struct Row<'a> {
     cluster: u32,
     values: &'a mut [Lanes<f64>],
-    /// The merges that it has caught up on; `None` until it is measured.
+    /// The merges that it has caught up on; `None` until it is made.
     seen: Option<usize>,
 }
 
@@ -35,58 +36,83 @@ struct Job<'a> {
 #[derive(Clone, Copy)]
 struct Merged(u32, u32, Blend);
 
+/// The clusters that are single leaves, laid out for being measured against.
+struct Leaves {
+    block: Block,
+    numbers: Vec<u32>,
+    /// Those in the block that have merged since it was laid out.
+    merged: Vec<u32>,
+}
+
 pub(super) struct Distances<'a> {
-    source: Source<'a>,
+    space: &'a Space<'a>,
+    rows: Vec<u32>,
+    method: Method,
+    log: Vec<Merged>,
+    weights: Vec<f64>,
+    lightness: Vec<Lanes<f64>>,
     kept: Vec<Option<Row<'a>>>,
     spare: Vec<&'a mut [Lanes<f64>]>,
-    /// The merges whose two rows have been blended.
+    /// The merges whose two rows have been blended. The next three fields know of no others.
     n_blended: usize,
     is_leaf: Vec<bool>,
-    weights: Vec<f64>,
+    leaves: Leaves,
+    unions: Vec<u32>,
     /// Leaves in the order in which they will likely be needed, the first one last.
     coming: Vec<u32>,
 }
 
-/// All that a task reads.
-struct Source<'a> {
-    space: &'a Space<'a>,
-    block: &'a Block,
-    method: Method,
-    log: Vec<Merged>,
-    lightness: Vec<Lanes<f64>>,
-}
-
 /// Room for a row for each union that there can be at once. Only the pages in use are touched.
-pub(super) fn allocate(block: &Block, context: &Context) -> Result<Vec<Lanes<f64>>> {
-    let len = block.rows().len();
-    let count = len.min(len / 2 + 4 * BATCH) * block.n_tiles();
+pub(super) fn allocate(len: usize, context: &Context) -> Result<Vec<Lanes<f64>>> {
+    let count = len.min(len / 2 + 4 * BATCH) * len.div_ceil(TILE);
     let remedy =
         "single, Ward, centroid and median linkage of dense rows need no matrix, nor does Birch";
     context.reserve(count.saturating_mul(size_of::<Lanes<f64>>()), "this linkage", remedy)?;
     Ok(zeroed(count))
 }
 
+impl Leaves {
+    fn new(space: &Space<'_>, rows: &[u32], numbers: Vec<u32>, context: &Context) -> Result<Self> {
+        let block =
+            space.gather(numbers.iter().map(|&leaf| rows[leaf as usize]).collect(), context)?;
+        Ok(Self { block, numbers, merged: Vec::new() })
+    }
+}
+
+impl<'a> Job<'a> {
+    fn rows(&mut self) -> impl Iterator<Item = &mut Row<'a>> {
+        std::iter::once(&mut self.row).chain(self.absorbed.as_mut().map(|other| &mut other.0))
+    }
+}
+
 impl<'a> Distances<'a> {
     pub(super) fn new(
-        (space, block): (&'a Space<'a>, &'a Block),
+        (space, rows): (&'a Space<'a>, Vec<u32>),
         memory: &'a mut [Lanes<f64>],
         weights: &Weights<'_>,
         method: Method,
-    ) -> Self {
-        let weights = Vec::from_iter(block.rows().iter().map(|&row| weights.of(row as usize)));
-        let mut lightness = vec![[1.0; TILE]; block.n_tiles()];
+        context: &Context,
+    ) -> Result<Self> {
+        let weights = Vec::from_iter(rows.iter().map(|&row| weights.of(row as usize)));
+        let mut lightness = vec![[1.0; TILE]; rows.len().div_ceil(TILE)];
         for (out, &weight) in lightness.as_flattened_mut().iter_mut().zip(&weights) {
             *out = method.lightness(weight);
         }
-        Self {
-            source: Source { space, block, method, log: Vec::new(), lightness },
-            kept: weights.iter().map(|_| None).collect(),
-            spare: memory.chunks_mut(block.n_tiles()).rev().collect(),
-            n_blended: 0,
-            is_leaf: vec![true; weights.len()],
+        Ok(Self {
+            kept: rows.iter().map(|_| None).collect(),
+            spare: memory.chunks_mut(lightness.len()).rev().collect(),
+            is_leaf: vec![true; rows.len()],
+            leaves: Leaves::new(space, &rows, (0..rows.len() as u32).collect(), context)?,
+            space,
+            rows,
+            method,
+            log: Vec::new(),
             weights,
+            lightness,
+            n_blended: 0,
+            unions: Vec::new(),
             coming: Vec::new(),
-        }
+        })
     }
 
     fn take(&mut self, cluster: u32) -> Row<'a> {
@@ -94,7 +120,7 @@ impl<'a> Distances<'a> {
             return row;
         }
         if self.spare.is_empty() {
-            // Leaves can be measured again.
+            // A leaf's row can be made again.
             let leaves = self.kept.iter_mut().zip(&self.is_leaf).filter(|(_, is_leaf)| **is_leaf);
             self.spare.extend(leaves.filter_map(|(row, _)| Some(row.take()?.values)));
         }
@@ -102,36 +128,12 @@ impl<'a> Distances<'a> {
         Row { cluster, values, seen: None }
     }
 
-    /// Runs the jobs, and returns what is cheapest for each.
-    fn run(&self, jobs: &mut [Job<'a>], context: &Context) -> Result<Vec<(u32, f64)>> {
-        let cycles = self.weights.len() * (2 + self.source.space.cycles());
-        let size = (task_rows(cycles / TILE) / TILE).clamp(TOGETHER, BATCH);
-        let parts = context.map(jobs.chunks_mut(size), |jobs| {
-            let rows = jobs.iter_mut().flat_map(|job| {
-                [Some(&mut job.row), job.absorbed.as_mut().map(|other| &mut other.0)]
-            });
-            self.source
-                .measure(rows.flatten().filter(|row| row.seen.is_none()).collect(), context)?;
-            Ok(Vec::from_iter(jobs.iter_mut().map(|job| self.source.finish(job))))
-        })?;
-        Ok(parts.concat())
-    }
-}
-
-impl Store for Distances<'_> {
-    fn rows(&self) -> &[u32] {
-        self.source.block.rows()
-    }
-
-    fn batch(&self) -> usize {
-        BATCH
-    }
-
-    fn cheapest(&mut self, clusters: &[u32], context: &Context) -> Result<Vec<(u32, f64)>> {
+    /// The jobs for the latest merges and for these clusters.
+    fn plan(&mut self, clusters: &[u32]) -> Vec<Job<'a>> {
         let mut jobs = Vec::new();
-        while let Some(&Merged(kept, gone, blend)) = self.source.log.get(self.n_blended) {
+        for at in self.n_blended..self.log.len() {
+            let Merged(kept, gone, blend) = self.log[at];
             jobs.push(Job { row: self.take(kept), absorbed: Some((self.take(gone), blend)) });
-            self.n_blended += 1;
         }
         let n_unions = jobs.len();
         for &cluster in clusters {
@@ -139,81 +141,70 @@ impl Store for Distances<'_> {
                 jobs.push(Job { row: self.take(cluster), absorbed: None });
             }
         }
-        let is_new = |job: &Job<'_>| {
-            job.row.seen.is_none()
-                || job.absorbed.as_ref().is_some_and(|other| other.0.seen.is_none())
-        };
         // One leaf would keep one thread busy, so those that will be needed next go with it.
-        let wanted = if jobs.iter().any(is_new) { BATCH / 2 } else { 0 };
-        while jobs.len() < wanted && !self.spare.is_empty() {
+        let has_new = jobs.iter_mut().flat_map(Job::rows).any(|row| row.seen.is_none());
+        while has_new && jobs.len() < BATCH && !self.spare.is_empty() {
             let Some(leaf) = self.coming.pop() else { break };
-            let is_taken = jobs.iter().any(|job| job.row.cluster == leaf);
+            let is_taken = jobs.iter_mut().flat_map(Job::rows).any(|row| row.cluster == leaf);
             if self.is_leaf[leaf as usize] && self.kept[leaf as usize].is_none() && !is_taken {
                 jobs.push(Job { row: self.take(leaf), absorbed: None });
             }
         }
-        let found = self.run(&mut jobs, context)?;
-        let answer =
-            |cluster: &u32| Some(found[jobs.iter().position(|job| job.row.cluster == *cluster)?]);
-        let answers = clusters.iter().filter_map(answer).collect();
-        for Job { row, absorbed } in jobs {
-            self.spare.extend(absorbed.map(|other| other.0.values));
-            let cluster = row.cluster as usize;
-            self.kept[cluster] = Some(row);
+        jobs
+    }
+
+    /// Rows in a task, if each takes this many cycles a leaf.
+    fn task_size(&self, cycles: usize) -> usize {
+        (task_rows(self.rows.len() * cycles / TILE) / TILE).clamp(TOGETHER, BATCH)
+    }
+
+    /// Makes the rows that the jobs lack, as they were when rows were last blended.
+    fn make_rows(&self, jobs: &mut [Job<'a>], context: &Context) -> Result<()> {
+        let (mut new, old): (Vec<_>, Vec<_>) =
+            jobs.iter_mut().flat_map(Job::rows).partition(|row| row.seen.is_none());
+        if new.is_empty() {
+            return Ok(());
         }
-        Ok(answers)
-    }
-
-    fn survey(&mut self, context: &Context) -> Result<Vec<(u32, f64)>> {
-        let (mut found, leaves) = (Vec::new(), Vec::from_iter(0..self.weights.len() as u32));
-        for batch in leaves.chunks(BATCH) {
-            let mut jobs = Vec::from_iter(
-                batch.iter().map(|&leaf| Job { row: self.take(leaf), absorbed: None }),
-            );
-            found.extend(self.run(&mut jobs, context)?);
-            self.spare.extend(jobs.into_iter().map(|job| job.row.values));
-        }
-        self.coming = leaves;
-        self.coming.sort_by(|&a, &b| found[b as usize].1.total_cmp(&found[a as usize].1));
-        Ok(found)
-    }
-
-    fn merge(&mut self, (a, b): (u32, u32), cost: f64) -> u32 {
-        let (kept, gone, method) = (a.min(b) as usize, a.max(b) as usize, self.source.method);
-        let blend = method.blend((self.weights[kept], self.weights[gone]), cost);
-        self.source.log.push(Merged(kept as u32, gone as u32, blend));
-        self.weights[kept] += self.weights[gone];
-        self.source.lightness.as_flattened_mut()[kept] = method.lightness(self.weights[kept]);
-        (self.is_leaf[kept], self.is_leaf[gone]) = (false, false);
-        kept as u32
-    }
-}
-
-impl Source<'_> {
-    /// Fills the rows of some leaves with their distances to all leaves.
-    fn measure(&self, mut rows: Vec<&mut Row<'_>>, context: &Context) -> Result<()> {
-        let Self { space, block, .. } = *self;
+        let kept = self.unions.iter().filter_map(|&union| self.kept[union as usize].as_ref());
+        let taken = old.iter().map(|row| &**row).filter(|row| !self.is_leaf[row.cluster as usize]);
+        let unions = Vec::from_iter(
+            kept.chain(taken).map(|row| (row.cluster as usize, row.values.as_flattened())),
+        );
+        let (space, Leaves { block, numbers, merged }) = (self.space, &self.leaves);
         let run =
-            if matches!(space, Space::Precomputed(_)) { 64 } else { (16 / space.cycles()).max(1) };
-        for first in (0..if rows.is_empty() { 0 } else { block.n_tiles() }).step_by(run) {
-            if space.cycles() > 64 {
-                context.check()?;
-            }
-            let tiles = first..block.n_tiles().min(first + run);
-            for row in &mut rows {
-                let (listed, out) =
-                    ([block.rows()[row.cluster as usize]], &mut row.values[tiles.clone()]);
-                space.measure((space, &listed), (block, tiles.clone()), out)?;
-                space.expand_all(out);
-                if self.method.has_centres() {
-                    out.as_flattened_mut().iter_mut().for_each(|distance| *distance *= *distance);
+            if matches!(space, Space::Precomputed(_)) { 16 } else { (16 / space.cycles()).max(1) };
+        let tasks = new.chunks_mut(self.task_size(2 + space.cycles()));
+        context.map_with(
+            tasks,
+            || vec![[0.0; TILE]; run],
+            |buffer, rows| {
+                rows.iter_mut().for_each(|row| row.values.as_flattened_mut().fill(f64::INFINITY));
+                for tiles in ranges(block.n_tiles(), run) {
+                    if space.cycles() > 64 {
+                        context.check()?;
+                    }
+                    for row in &mut *rows {
+                        let (listed, out) =
+                            ([self.rows[row.cluster as usize]], &mut buffer[..tiles.len()]);
+                        space.measure((space, &listed), (block, tiles.clone()), out)?;
+                        space.expand_all(out);
+                        let values = row.values.as_flattened_mut();
+                        for (&leaf, &distance) in
+                            numbers[tiles.start * TILE..].iter().zip(out.as_flattened())
+                        {
+                            values[leaf as usize] = self.method.cost(distance);
+                        }
+                    }
                 }
-            }
-        }
-        for row in rows {
-            row.values.as_flattened_mut()[block.rows().len()..].fill(f64::INFINITY);
-            row.seen = Some(0);
-        }
+                for row in rows {
+                    let (own, values) = (row.cluster as usize, row.values.as_flattened_mut());
+                    merged.iter().for_each(|&leaf| values[leaf as usize] = f64::INFINITY);
+                    unions.iter().for_each(|&(union, theirs)| values[union] = theirs[own]);
+                    row.seen = Some(self.n_blended);
+                }
+                Ok(())
+            },
+        )?;
         Ok(())
     }
 
@@ -238,5 +229,101 @@ impl Source<'_> {
         let nearest =
             least(row.values, (self.method == Method::Ward).then_some(divisors), &mut cost);
         (nearest.unwrap_or(0) as u32, cost)
+    }
+
+    /// Notes which clusters are leaves and which unions, now that all merges are blended.
+    fn take_stock(&mut self, context: &Context) -> Result<()> {
+        for &Merged(kept, gone, _) in &self.log[self.n_blended..] {
+            if self.is_leaf[kept as usize] {
+                self.unions.push(kept);
+            }
+            for part in [kept, gone] {
+                self.leaves
+                    .merged
+                    .extend(std::mem::take(&mut self.is_leaf[part as usize]).then_some(part));
+            }
+        }
+        self.n_blended = self.log.len();
+        let Leaves { numbers, merged, .. } = &self.leaves;
+        if merged.len() > TILE.max(numbers.len() / 8) && merged.len() < numbers.len() {
+            let left = numbers.iter().copied().filter(|&leaf| self.is_leaf[leaf as usize]);
+            self.leaves = Leaves::new(self.space, &self.rows, left.collect(), context)?;
+            self.unions.retain(|&union| self.kept[union as usize].is_some());
+        }
+        Ok(())
+    }
+}
+
+impl Store for Distances<'_> {
+    fn rows(&self) -> &[u32] {
+        &self.rows
+    }
+
+    fn batch(&self) -> usize {
+        BATCH
+    }
+
+    fn cheapest(&mut self, clusters: &[u32], context: &Context) -> Result<Vec<(u32, f64)>> {
+        let mut jobs = self.plan(clusters);
+        // The jobs after these only make rows ahead of their turn.
+        let n_due = jobs
+            .iter()
+            .take_while(|job| job.absorbed.is_some() || clusters.contains(&job.row.cluster))
+            .count();
+        self.make_rows(&mut jobs, context)?;
+        let tasks = jobs[..n_due].chunks_mut(self.task_size(2).div_ceil(2));
+        let found = context
+            .map(tasks, |jobs| Ok(Vec::from_iter(jobs.iter_mut().map(|job| self.finish(job)))))?
+            .concat();
+        let answer =
+            |cluster: &u32| Some(found[jobs.iter().position(|job| job.row.cluster == *cluster)?]);
+        let answers = clusters.iter().filter_map(answer).collect();
+        for Job { row, absorbed } in jobs {
+            self.spare.extend(absorbed.map(|other| other.0.values));
+            let cluster = row.cluster as usize;
+            self.kept[cluster] = Some(row);
+        }
+        self.take_stock(context).map(|()| answers)
+    }
+
+    /// Each leaf looks only at those after it, which a given matrix holds side by side.
+    fn survey(&mut self, context: &Context) -> Result<Vec<(u32, f64)>> {
+        let (space, block, len) = (self.space, &self.leaves.block, self.rows.len());
+        let scratch = || vec![[0.0; TILE]; block.n_tiles()];
+        let parts = context.map_with(
+            ranges(len, self.task_size(space.cycles())),
+            scratch,
+            |buffer, leaves| {
+                let nearest = leaves.map(|leaf| {
+                    let (tiles, mut reduced) = (leaf / TILE..block.n_tiles(), f64::INFINITY);
+                    space.measure(
+                        (space, &self.rows[leaf..=leaf]),
+                        (block, tiles.clone()),
+                        &mut buffer[tiles.clone()],
+                    )?;
+                    buffer.as_flattened_mut()[tiles.start * TILE..=leaf].fill(f64::INFINITY);
+                    buffer.as_flattened_mut()[len..].fill(f64::INFINITY);
+                    let place = least(&buffer[tiles.clone()], None, &mut reduced).unwrap_or(0);
+                    Ok((
+                        (tiles.start * TILE + place) as u32,
+                        self.method.cost(space.expand(reduced)),
+                    ))
+                });
+                nearest.collect::<Result<Vec<_>>>()
+            },
+        )?;
+        let (found, mut leaves) = (parts.concat(), Vec::from_iter(0..len as u32));
+        leaves.sort_by(|&a, &b| found[b as usize].1.total_cmp(&found[a as usize].1));
+        self.coming = leaves.into_iter().flat_map(|leaf| [found[leaf as usize].0, leaf]).collect();
+        Ok(found)
+    }
+
+    fn merge(&mut self, (a, b): (u32, u32), cost: f64) -> u32 {
+        let (kept, gone) = (a.min(b) as usize, a.max(b) as usize);
+        let blend = self.method.blend((self.weights[kept], self.weights[gone]), cost);
+        self.log.push(Merged(kept as u32, gone as u32, blend));
+        self.weights[kept] += self.weights[gone];
+        self.lightness.as_flattened_mut()[kept] = self.method.lightness(self.weights[kept]);
+        kept as u32
     }
 }

@@ -78,6 +78,12 @@ impl Method {
         }
     }
 
+    /// The cost of merging two leaves of unit weight, or for Ward twice that.
+    #[inline]
+    fn cost(self, distance: f64) -> f64 {
+        if self.has_centres() { distance * distance } else { distance }
+    }
+
     fn height(self, cost: f64) -> f64 {
         match self {
             Self::Ward => (2.0 * cost).max(0.0).sqrt(),
@@ -100,7 +106,7 @@ trait Store {
     /// For each of these clusters, another that it is cheapest to merge with, and the cost.
     fn cheapest(&mut self, clusters: &[u32], context: &Context) -> Result<Vec<(u32, f64)>>;
 
-    /// [`Self::cheapest`] for every leaf.
+    /// [`Self::cheapest`] for every leaf, though it is enough if one of each two sees the other.
     fn survey(&mut self, context: &Context) -> Result<Vec<(u32, f64)>> {
         self.cheapest(&Vec::from_iter(0..self.rows().len() as u32), context)
     }
@@ -141,7 +147,13 @@ impl Agglomeration<'_> {
         let weights = Weights::new(weights, len)?;
         context.reserve(160 * len, "a hierarchy", "use fewer rows, or Birch")?;
         // Beyond this, a share of a union would round to zero or a lightness overflow.
-        let counts = |row: usize| weights.of(row) > 1e-100 * weights.greatest();
+        let is_tiny =
+            |row: &usize| weights.of(*row) > 0.0 && weights.of(*row) < 1e-100 * weights.greatest();
+        if let Some(row) = weights.values().and_then(|_| (0..len).find(is_tiny)) {
+            let problem = format!("of row {row} is below 1e-100 of the greatest; make it zero");
+            return Err(Error::parameter("sample_weight", problem));
+        }
+        let counts = |row: usize| weights.of(row) > 0.0;
         let counted =
             weights.values().map_or_else(|| BitSet::full(len), |_| BitSet::from_fn(len, counts));
         let (mut merges, mut n_components) = (attach_weightless(space, &counted, context)?, 1);
@@ -160,12 +172,15 @@ impl Agglomeration<'_> {
                 context,
             )?,
             _ => {
-                let block = space.gather(rows(), context)?;
-                let mut memory = distances::allocate(&block, context)?;
-                self.run(
-                    distances::Distances::new((space, &block), &mut memory, &weights, method),
+                let mut memory = distances::allocate(counted.count(), context)?;
+                let store = distances::Distances::new(
+                    (space, rows()),
+                    &mut memory,
+                    &weights,
+                    method,
                     context,
-                )?
+                )?;
+                self.run(store, context)?
             }
         };
         merges = if merges.is_empty() { found } else { [merges, found].concat() };

@@ -1,9 +1,11 @@
 //! The minimum spanning tree of the rows.
 //!
 //! Where a tree of boxes can prune, it is found by Borůvka's rounds on all threads, in about
-//! O(n log n). Otherwise Prim's algorithm measures each pair once. Both take linear memory.
+//! O(n log n), and likewise by sweeps over a given matrix. Otherwise Prim's algorithm measures each
+//! pair once. All take linear memory.
 
 mod prim;
+mod sweeps;
 
 use super::Index;
 use crate::distance::{Precomputed, Space};
@@ -21,6 +23,9 @@ const PRIM_UP_TO_ROWS: usize = 512;
 /// distances that is not connected gives a forest.
 pub fn spanning_tree(space: &Space<'_>, context: &Context) -> Result<Vec<Merge>> {
     space.check_for_fitting()?;
+    if let Space::Precomputed(distances @ Precomputed::Dense(_)) = space {
+        distances.check_symmetric(context)?;
+    }
     spanning_tree_among(space, &BitSet::full(space.n_rows()), context)
 }
 
@@ -81,7 +86,13 @@ fn without_boxes(
     context: &Context,
 ) -> Result<Vec<Merge>> {
     let Space::Precomputed(Precomputed::Sparse(graph)) = space else {
-        return prim::grow(space, rows.iter().map(|row| row as u32).collect(), floors, context);
+        let rows = Vec::from_iter(rows.iter().map(|row| row as u32));
+        return match space {
+            Space::Precomputed(_) if rows.len() > PRIM_UP_TO_ROWS => {
+                sweeps::span(space, rows, floors, context)
+            }
+            _ => prim::grow(space, rows, floors, context),
+        };
     };
     // Kruskal's algorithm.
     let bytes = 3 * size_of::<Merge>() * graph.mean_stored() * graph.n_rows();

@@ -7,9 +7,6 @@ use crate::distance::Space;
 use crate::structures::Merge;
 use crate::{Context, Result};
 
-const IN_TREE: Frontier =
-    Frontier { reach: [f64::INFINITY; TILE], sources: [0; TILE], floors: [f64::INFINITY; TILE] };
-
 /// A row outside the tree, with its reach, its source and its floor.
 type Waiting = (u32, f64, u32, f64);
 
@@ -27,12 +24,10 @@ pub(super) fn grow(
     let mut waiting: Vec<Waiting> =
         rest.iter().map(|&row| (row, f64::INFINITY, 0, floor(row))).collect();
     let mut edges = Vec::with_capacity(rest.len());
-    // Half of a given matrix is read across its rows, a cache miss at a time.
-    let cycles = if matches!(space, Space::Precomputed(_)) { 64 } else { 2 * space.cycles() };
-    let task_tiles = task_rows(cycles) / TILE;
+    let task_tiles = task_rows(2 * space.cycles()) / TILE;
     while !waiting.is_empty() {
         let block = space.gather(waiting.iter().map(|row| row.0).collect(), context)?;
-        let mut frontier = vec![IN_TREE; block.n_tiles()];
+        let mut frontier = vec![Frontier::CLOSED; block.n_tiles()];
         for (at, &(_, reach, source, floor)) in waiting.iter().enumerate() {
             let (tile, lane) = (&mut frontier[at / TILE], at % TILE);
             (tile.reach[lane], tile.sources[lane], tile.floors[lane]) = (reach, source, floor);
