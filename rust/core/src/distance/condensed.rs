@@ -97,14 +97,6 @@ impl<'a> Condensed<'a> {
         targets: &[u32],
         rows: &mut [(usize, &mut [f64])],
     ) {
-        if let [(row, out)] = rows {
-            // With no branch to mispredict, the processor overlaps the cache misses by itself.
-            for (out, &target) in out.iter_mut().zip(targets) {
-                let (low, high) = ((*row).min(target as usize), (*row).max(target as usize));
-                *out = if low == high { 0.0 } else { values[self.index(low, high)].into() };
-            }
-            return;
-        }
         let starts_line = |at: &usize| *at == 0 || rows[*at].0 / ACROSS != rows[at - 1].0 / ACROSS;
         let mut fetched: Vec<usize> =
             (0..rows.len()).filter(starts_line).map(|at| rows[at].0).collect();

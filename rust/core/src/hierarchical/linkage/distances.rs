@@ -5,7 +5,9 @@
 //! Columns are not updated at a merge, which would miss the cache once for each row. Instead a row
 //! catches up on the merges that it has missed when it is next read.
 
-use coterie_kernels::{Blend, Lanes, TILE, least, zeroed};
+use std::collections::BTreeSet;
+
+use coterie_kernels::{Blend, Lanes, TILE, least, prefetch, zeroed};
 
 use super::{Method, Store};
 use crate::context::{ranges, task_rows};
@@ -15,6 +17,10 @@ use crate::{Context, Result};
 
 /// Clusters that are asked about at once.
 const BATCH: usize = 64;
+
+/// Rows that are made at once when it is known which come next. A given matrix is read across its
+/// rows, and with this many each page of it is visited for several.
+const AHEAD: usize = 512;
 
 /// Rows in a task, at least. They share each run of tiles while it is in the cache.
 const TOGETHER: usize = 8;
@@ -141,12 +147,16 @@ impl<'a> Distances<'a> {
                 jobs.push(Job { row: self.take(cluster), absorbed: None });
             }
         }
+        let mut taken =
+            BTreeSet::from_iter(jobs.iter_mut().flat_map(Job::rows).map(|row| row.cluster));
         // One leaf would keep one thread busy, so those that will be needed next go with it.
         let has_new = jobs.iter_mut().flat_map(Job::rows).any(|row| row.seen.is_none());
-        while has_new && jobs.len() < BATCH && !self.spare.is_empty() {
+        while has_new && jobs.len() < AHEAD.min(self.rows.len() / 8) && !self.spare.is_empty() {
             let Some(leaf) = self.coming.pop() else { break };
-            let is_taken = jobs.iter_mut().flat_map(Job::rows).any(|row| row.cluster == leaf);
-            if self.is_leaf[leaf as usize] && self.kept[leaf as usize].is_none() && !is_taken {
+            if self.is_leaf[leaf as usize]
+                && self.kept[leaf as usize].is_none()
+                && taken.insert(leaf)
+            {
                 jobs.push(Job { row: self.take(leaf), absorbed: None });
             }
         }
@@ -171,36 +181,50 @@ impl<'a> Distances<'a> {
             kept.chain(taken).map(|row| (row.cluster as usize, row.values.as_flattened())),
         );
         let (space, Leaves { block, numbers, merged }) = (self.space, &self.leaves);
-        let run =
-            if matches!(space, Space::Precomputed(_)) { 16 } else { (16 / space.cycles()).max(1) };
-        let tasks = new.chunks_mut(self.task_size(2 + space.cycles()));
+        let is_given = matches!(space, Space::Precomputed(_));
+        let size = self.task_size(2 + space.cycles()).max(if is_given {
+            new.len().div_ceil(4)
+        } else {
+            0
+        });
+        let run = (64 / size / if is_given { 1 } else { space.cycles() }).max(if is_given {
+            4
+        } else {
+            1
+        });
+        new.sort_unstable_by_key(|row| row.cluster);
         context.map_with(
-            tasks,
-            || vec![[0.0; TILE]; run],
+            new.chunks_mut(size),
+            || vec![[0.0; TILE]; size * run],
             |buffer, rows| {
                 rows.iter_mut().for_each(|row| row.values.as_flattened_mut().fill(f64::INFINITY));
+                let listed = Vec::from_iter(rows.iter().map(|row| self.rows[row.cluster as usize]));
                 for tiles in ranges(block.n_tiles(), run) {
                     if space.cycles() > 64 {
                         context.check()?;
                     }
-                    for row in &mut *rows {
-                        let (listed, out) =
-                            ([self.rows[row.cluster as usize]], &mut buffer[..tiles.len()]);
-                        space.measure((space, &listed), (block, tiles.clone()), out)?;
-                        space.expand_all(out);
+                    let out = &mut buffer[..rows.len() * tiles.len()];
+                    space.measure((space, &listed), (block, tiles.clone()), out)?;
+                    space.expand_all(out);
+                    for (row, distances) in rows.iter_mut().zip(out.chunks(tiles.len())) {
                         let values = row.values.as_flattened_mut();
                         for (&leaf, &distance) in
-                            numbers[tiles.start * TILE..].iter().zip(out.as_flattened())
+                            numbers[tiles.start * TILE..].iter().zip(distances.as_flattened())
                         {
                             values[leaf as usize] = self.method.cost(distance);
                         }
                     }
                 }
-                for row in rows {
-                    let (own, values) = (row.cluster as usize, row.values.as_flattened_mut());
-                    merged.iter().for_each(|&leaf| values[leaf as usize] = f64::INFINITY);
-                    unions.iter().for_each(|&(union, theirs)| values[union] = theirs[own]);
+                for row in &mut *rows {
+                    merged.iter().for_each(|&leaf| {
+                        row.values.as_flattened_mut()[leaf as usize] = f64::INFINITY
+                    });
                     row.seen = Some(self.n_blended);
+                }
+                for &(union, theirs) in &unions {
+                    for row in &mut *rows {
+                        row.values.as_flattened_mut()[union] = theirs[row.cluster as usize];
+                    }
                 }
                 Ok(())
             },
@@ -210,8 +234,11 @@ impl<'a> Distances<'a> {
 
     fn catch_up(&self, row: &mut Row<'_>) {
         let values = row.values.as_flattened_mut();
-        for Merged(kept, gone, blend) in &self.log[row.seen.replace(self.log.len()).unwrap_or(0)..]
-        {
+        let missed = &self.log[row.seen.replace(self.log.len()).unwrap_or(0)..];
+        if missed.len() > values.len() / 64 {
+            prefetch(values);
+        }
+        for Merged(kept, gone, blend) in missed {
             let absorbed = std::mem::replace(&mut values[*gone as usize], f64::INFINITY);
             values[*kept as usize] = blend.of(values[*kept as usize], absorbed);
         }
@@ -296,11 +323,17 @@ impl Store for Distances<'_> {
             |buffer, leaves| {
                 let nearest = leaves.map(|leaf| {
                     let (tiles, mut reduced) = (leaf / TILE..block.n_tiles(), f64::INFINITY);
-                    space.measure(
-                        (space, &self.rows[leaf..=leaf]),
-                        (block, tiles.clone()),
-                        &mut buffer[tiles.clone()],
-                    )?;
+                    // The tile on the diagonal goes alone, as only the others lie along the row.
+                    for part in [tiles.start..tiles.start + 1, tiles.start + 1..tiles.end]
+                        .into_iter()
+                        .filter(|part| !part.is_empty())
+                    {
+                        space.measure(
+                            (space, &self.rows[leaf..=leaf]),
+                            (block, part.clone()),
+                            &mut buffer[part],
+                        )?;
+                    }
                     buffer.as_flattened_mut()[tiles.start * TILE..=leaf].fill(f64::INFINITY);
                     buffer.as_flattened_mut()[len..].fill(f64::INFINITY);
                     let place = least(&buffer[tiles.clone()], None, &mut reduced).unwrap_or(0);

@@ -76,8 +76,11 @@ fn sweep(
         context.check()?;
         let group = first..places.end.min(first + TOGETHER);
         let mut found = [NO_EDGE; TOGETHER];
-        for run in ranges(block.n_tiles() - first / TILE, RUN) {
-            let tiles = first / TILE + run.start..first / TILE + run.end;
+        // The tiles on the diagonal go alone, as only those after them lie along the rows.
+        let later = group.end.div_ceil(TILE);
+        let runs =
+            ranges(block.n_tiles() - later, RUN).map(|run| later + run.start..later + run.end);
+        for tiles in std::iter::once(first / TILE..later).chain(runs) {
             let out = &mut buffer[..group.len() * tiles.len()];
             space.measure((space, &block.rows()[group.clone()]), (block, tiles.clone()), out)?;
             for ((at, distances), edge) in
