@@ -84,6 +84,7 @@ impl<'a> Condensed<'a> {
         let rows = listed.iter().map(|&row| row as usize).zip(out.chunks_mut(run.lanes()));
         let mut later: Vec<_> = rows.filter(|(row, _)| *row >= run.least).collect();
         match self.values {
+            _ if later.is_empty() => {}
             Floats::F32(values) => self.fill_across(values, run.targets, &mut later),
             Floats::F64(values) => self.fill_across(values, run.targets, &mut later),
         }

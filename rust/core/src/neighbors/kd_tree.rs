@@ -190,6 +190,17 @@ impl Boxes {
         Ok(Self { limits, size })
     }
 
+    /// Widens a node's box to hold a point. Returns false if it did already.
+    pub(crate) fn extend(&mut self, node: Node, point: impl Iterator<Item = f64>) -> bool {
+        let limits = self.limits[node.slot() * self.size..][..self.size].as_flattened_mut();
+        let ((lows, highs), mut has_grown) = (limits.split_at_mut(4 * self.size), false);
+        for ((low, high), value) in lows.iter_mut().zip(highs).zip(point) {
+            has_grown |= (value < *low) | (value > *high);
+            (*low, *high) = (low.min(value), high.max(value));
+        }
+        has_grown
+    }
+
     #[inline]
     pub(crate) fn of(&self, node: Node) -> &Bounds {
         &self.limits[node.slot() * self.size..][..self.size]

@@ -3,7 +3,8 @@
 //! A leaf's row is made when it is first asked about: it is measured against the other leaves, and
 //! reads its distance to each union from that one's row. A union's row blends those of its parts.
 //! Columns are not updated at a merge, which would miss the cache once for each row. Instead a row
-//! catches up on the merges that it has missed when it is next read.
+//! catches up on the merges that it has missed when it is next read. Now and then all rows catch up
+//! and drop the columns that have gone, and the clusters are numbered afresh.
 
 use std::collections::BTreeSet;
 
@@ -24,6 +25,9 @@ const AHEAD: usize = 512;
 
 /// Rows in a task, at least. They share each run of tiles while it is in the cache.
 const TOGETHER: usize = 8;
+
+/// Rows are compacted once one column in this many has gone.
+const COMPACT_AT_ONE_IN: usize = 6;
 
 struct Row<'a> {
     cluster: u32,
@@ -52,6 +56,11 @@ struct Leaves {
 
 pub(super) struct Distances<'a> {
     space: &'a Space<'a>,
+    /// The row of each leaf, and its cluster's column while it has one, by the schedule's numbers.
+    all_rows: Vec<u32>,
+    columns: Vec<u32>,
+    /// From here on clusters go by their columns. These are the schedule's number and a row of each.
+    names: Vec<u32>,
     rows: Vec<u32>,
     method: Method,
     log: Vec<Merged>,
@@ -64,7 +73,7 @@ pub(super) struct Distances<'a> {
     is_leaf: Vec<bool>,
     leaves: Leaves,
     unions: Vec<u32>,
-    /// Leaves in the order in which they will likely be needed, the first one last.
+    /// The names of leaves in the order in which they will likely be needed, the first one last.
     coming: Vec<u32>,
 }
 
@@ -75,6 +84,16 @@ pub(super) fn allocate(len: usize, context: &Context) -> Result<Vec<Lanes<f64>>>
         "single, Ward, centroid and median linkage of dense rows need no matrix, nor does Birch";
     context.reserve(count.saturating_mul(size_of::<Lanes<f64>>()), "this linkage", remedy)?;
     Ok(zeroed(count))
+}
+
+fn lightness_of(weights: &[f64], method: Method) -> Vec<Lanes<f64>> {
+    let mut tiles = vec![[1.0; TILE]; weights.len().div_ceil(TILE)];
+    tiles
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(weights)
+        .for_each(|(out, &weight)| *out = method.lightness(weight));
+    tiles
 }
 
 impl Leaves {
@@ -100,15 +119,15 @@ impl<'a> Distances<'a> {
         context: &Context,
     ) -> Result<Self> {
         let weights = Vec::from_iter(rows.iter().map(|&row| weights.of(row as usize)));
-        let mut lightness = vec![[1.0; TILE]; rows.len().div_ceil(TILE)];
-        for (out, &weight) in lightness.as_flattened_mut().iter_mut().zip(&weights) {
-            *out = method.lightness(weight);
-        }
+        let lightness = lightness_of(&weights, method);
         Ok(Self {
             kept: rows.iter().map(|_| None).collect(),
             spare: memory.chunks_mut(lightness.len()).rev().collect(),
             is_leaf: vec![true; rows.len()],
             leaves: Leaves::new(space, &rows, (0..rows.len() as u32).collect(), context)?,
+            all_rows: rows.clone(),
+            columns: (0..rows.len() as u32).collect(),
+            names: (0..rows.len() as u32).collect(),
             space,
             rows,
             method,
@@ -152,8 +171,10 @@ impl<'a> Distances<'a> {
         // One leaf would keep one thread busy, so those that will be needed next go with it.
         let has_new = jobs.iter_mut().flat_map(Job::rows).any(|row| row.seen.is_none());
         while has_new && jobs.len() < AHEAD.min(self.rows.len() / 8) && !self.spare.is_empty() {
-            let Some(leaf) = self.coming.pop() else { break };
-            if self.is_leaf[leaf as usize]
+            let Some(leaf) = self.coming.pop().map(|name| self.columns[name as usize]) else {
+                break;
+            };
+            if self.is_leaf.get(leaf as usize) == Some(&true)
                 && self.kept[leaf as usize].is_none()
                 && taken.insert(leaf)
             {
@@ -197,7 +218,9 @@ impl<'a> Distances<'a> {
             new.chunks_mut(size),
             || vec![[0.0; TILE]; size * run],
             |buffer, rows| {
-                rows.iter_mut().for_each(|row| row.values.as_flattened_mut().fill(f64::INFINITY));
+                rows.iter_mut().for_each(|row| {
+                    row.values[..self.lightness.len()].as_flattened_mut().fill(f64::INFINITY)
+                });
                 let listed = Vec::from_iter(rows.iter().map(|row| self.rows[row.cluster as usize]));
                 for tiles in ranges(block.n_tiles(), run) {
                     if space.cycles() > 64 {
@@ -233,7 +256,7 @@ impl<'a> Distances<'a> {
     }
 
     fn catch_up(&self, row: &mut Row<'_>) {
-        let values = row.values.as_flattened_mut();
+        let values = row.values[..self.lightness.len()].as_flattened_mut();
         let missed = &self.log[row.seen.replace(self.log.len()).unwrap_or(0)..];
         if missed.len() > values.len() / 64 {
             prefetch(values);
@@ -249,13 +272,19 @@ impl<'a> Distances<'a> {
         self.catch_up(row);
         if let Some((other, blend)) = absorbed {
             self.catch_up(other);
-            blend.rows(row.values.as_flattened_mut(), other.values.as_flattened());
+            blend.rows(
+                row.values[..self.lightness.len()].as_flattened_mut(),
+                other.values.as_flattened(),
+            );
         }
         let own = self.lightness.as_flattened()[row.cluster as usize];
         let (divisors, mut cost) = ((own, self.lightness.as_slice()), f64::INFINITY);
-        let nearest =
-            least(row.values, (self.method == Method::Ward).then_some(divisors), &mut cost);
-        (nearest.unwrap_or(0) as u32, cost)
+        let nearest = least(
+            &row.values[..self.lightness.len()],
+            (self.method == Method::Ward).then_some(divisors),
+            &mut cost,
+        );
+        (self.names[nearest.unwrap_or(0)], cost)
     }
 
     /// Notes which clusters are leaves and which unions, now that all merges are blended.
@@ -271,19 +300,51 @@ impl<'a> Distances<'a> {
             }
         }
         self.n_blended = self.log.len();
-        let Leaves { numbers, merged, .. } = &self.leaves;
-        if merged.len() > TILE.max(numbers.len() / 8) && merged.len() < numbers.len() {
-            let left = numbers.iter().copied().filter(|&leaf| self.is_leaf[leaf as usize]);
-            self.leaves = Leaves::new(self.space, &self.rows, left.collect(), context)?;
-            self.unions.retain(|&union| self.kept[union as usize].is_some());
+        if self.log.len() > TILE.max(self.rows.len() / COMPACT_AT_ONE_IN) {
+            self.compact(context)
+        } else {
+            Ok(())
         }
+    }
+
+    fn compact(&mut self, context: &Context) -> Result<()> {
+        let is_left = |&at: &usize| self.is_leaf[at] || self.kept[at].is_some();
+        let left = Vec::from_iter((0..self.rows.len()).filter(is_left));
+        let mut rows = Vec::from_iter(left.iter().map(|&at| self.kept[at].take()));
+        let mut stored = Vec::from_iter(
+            (0..).zip(&mut rows).filter_map(|(column, row)| Some((column, row.as_mut()?))),
+        );
+        context.map(stored.chunks_mut(self.task_size(1)), |stored| {
+            for (column, row) in stored {
+                self.catch_up(row);
+                let values = row.values.as_flattened_mut();
+                left.iter().enumerate().for_each(|(to, &from)| values[to] = values[from]);
+                values[left.len()..left.len().next_multiple_of(TILE)].fill(f64::INFINITY);
+                (row.cluster, row.seen) = (*column, Some(0));
+            }
+            Ok(())
+        })?;
+        fn pick<T: Copy>(values: &[T], places: &[usize]) -> Vec<T> {
+            places.iter().map(|&at| values[at]).collect()
+        }
+        (self.names, self.rows) = (pick(&self.names, &left), pick(&self.rows, &left));
+        (self.weights, self.is_leaf) = (pick(&self.weights, &left), pick(&self.is_leaf, &left));
+        (self.kept, self.lightness, self.n_blended) =
+            (rows, lightness_of(&self.weights, self.method), 0);
+        self.log.clear();
+        self.columns.fill(u32::MAX);
+        (0..).zip(&self.names).for_each(|(column, &name)| self.columns[name as usize] = column);
+        let (leaves, unions) =
+            (0..left.len() as u32).partition(|&column| self.is_leaf[column as usize]);
+        (self.leaves, self.unions) =
+            (Leaves::new(self.space, &self.rows, leaves, context)?, unions);
         Ok(())
     }
 }
 
 impl Store for Distances<'_> {
     fn rows(&self) -> &[u32] {
-        &self.rows
+        &self.all_rows
     }
 
     fn batch(&self) -> usize {
@@ -291,7 +352,8 @@ impl Store for Distances<'_> {
     }
 
     fn cheapest(&mut self, clusters: &[u32], context: &Context) -> Result<Vec<(u32, f64)>> {
-        let mut jobs = self.plan(clusters);
+        let clusters = Vec::from_iter(clusters.iter().map(|&name| self.columns[name as usize]));
+        let mut jobs = self.plan(&clusters);
         // The jobs after these only make rows ahead of their turn.
         let n_due = jobs
             .iter()
@@ -352,11 +414,11 @@ impl Store for Distances<'_> {
     }
 
     fn merge(&mut self, (a, b): (u32, u32), cost: f64) -> u32 {
-        let (kept, gone) = (a.min(b) as usize, a.max(b) as usize);
+        let [kept, gone] = [a.min(b), a.max(b)].map(|name| self.columns[name as usize] as usize);
         let blend = self.method.blend((self.weights[kept], self.weights[gone]), cost);
         self.log.push(Merged(kept as u32, gone as u32, blend));
         self.weights[kept] += self.weights[gone];
         self.lightness.as_flattened_mut()[kept] = self.method.lightness(self.weights[kept]);
-        kept as u32
+        a.min(b)
     }
 }

@@ -28,14 +28,22 @@ pub(super) fn span(
 ) -> Result<Vec<Merge>> {
     let (len, block) = (rows.len(), space.gather(rows, context)?);
     let n_bands = (len / 512).clamp(1, MOST_BANDS);
-    context.reserve(40 * len * (n_bands + 1), "a spanning tree", "use fewer rows")?;
+    context.reserve(len * (600 + 40 * n_bands), "a spanning tree", "use fewer rows")?;
     let mut unreached = vec![Frontier::CLOSED; block.n_tiles()];
     for (at, &row) in block.rows().iter().enumerate() {
         unreached[at / TILE].floors[at % TILE] = floors.map_or(0.0, |floors| floors[row as usize]);
     }
+    // Only the tiles after the diagonal lie along the rows, so those on it are read once.
+    let mut diagonal = vec![[0.0; TILE]; len];
+    context.map(
+        block.rows().chunks(TILE).zip(diagonal.chunks_mut(TILE)).enumerate(),
+        |(tile, (rows, out))| space.measure((space, rows), (&block, tile..tile + 1), out),
+    )?;
     // Bands of equal area.
-    let band_start =
-        |band: usize| len - (len as f64 * (1.0 - band as f64 / n_bands as f64).sqrt()) as usize;
+    let band_start = |band: usize| {
+        let left = len as f64 * (1.0 - band as f64 / n_bands as f64).sqrt();
+        (len - left as usize).next_multiple_of(TOGETHER).min(len)
+    };
     let (sets, mut edges, mut owners) =
         (UnionFind::new(len), Vec::new(), vec![[0.0; TILE]; block.n_tiles()]);
     context.begin("spanning tree", len);
@@ -43,7 +51,7 @@ pub(super) fn span(
         (0..len).for_each(|at| owners.as_flattened_mut()[at] = sets.find(at as u32).into());
         let bands = context.map(0..n_bands, |band| {
             let places = band_start(band)..band_start(band + 1);
-            sweep((space, &block), places, (unreached.clone(), &owners), context)
+            sweep((space, &block, &diagonal), places, (unreached.clone(), &owners), context)
         })?;
         let (mut shortest, before) = (vec![NO_EDGE; len], edges.len());
         for edge in bands.into_iter().flatten() {
@@ -66,7 +74,7 @@ pub(super) fn span(
 
 /// The shortest edge to another owner in each row of a band, and in each of its columns.
 fn sweep(
-    (space, block): (&Space<'_>, &Block),
+    (space, block, diagonal): (&Space<'_>, &Block, &[Lanes<f64>]),
     places: std::ops::Range<usize>,
     (mut columns, owners): (Vec<Frontier>, &[Lanes<f64>]),
     context: &Context,
@@ -76,13 +84,19 @@ fn sweep(
         context.check()?;
         let group = first..places.end.min(first + TOGETHER);
         let mut found = [NO_EDGE; TOGETHER];
-        // The tiles on the diagonal go alone, as only those after them lie along the rows.
         let later = group.end.div_ceil(TILE);
         let runs =
             ranges(block.n_tiles() - later, RUN).map(|run| later + run.start..later + run.end);
         for tiles in std::iter::once(first / TILE..later).chain(runs) {
             let out = &mut buffer[..group.len() * tiles.len()];
-            space.measure((space, &block.rows()[group.clone()]), (block, tiles.clone()), out)?;
+            match tiles.start < later {
+                true => out.copy_from_slice(&diagonal[group.clone()]),
+                false => space.measure(
+                    (space, &block.rows()[group.clone()]),
+                    (block, tiles.clone()),
+                    out,
+                )?,
+            }
             for ((at, distances), edge) in
                 group.clone().zip(out.chunks(tiles.len())).zip(&mut found)
             {
