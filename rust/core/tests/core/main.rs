@@ -8,6 +8,7 @@ mod dbscan;
 mod index;
 mod k_nearest;
 mod kmeans;
+mod linkage;
 mod medoids;
 mod mixed;
 mod nearest_neighbor;

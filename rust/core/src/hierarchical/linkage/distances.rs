@@ -17,17 +17,17 @@ use crate::distance::{Block, Space};
 use crate::{Context, Result};
 
 /// Clusters that are asked about at once.
-const BATCH: usize = 64;
+const BATCH: usize = 32;
 
 /// Rows that are made at once when it is known which come next. A given matrix is read across its
 /// rows, and with this many each page of it is visited for several.
-const AHEAD: usize = 512;
+const AHEAD: usize = 128;
 
 /// Rows in a task, at least. They share each run of tiles while it is in the cache.
 const TOGETHER: usize = 8;
 
 /// Rows are compacted once one column in this many has gone.
-const COMPACT_AT_ONE_IN: usize = 6;
+const COMPACT_AT_ONE_IN: usize = 4;
 
 struct Row<'a> {
     cluster: u32,
@@ -79,7 +79,7 @@ pub(super) struct Distances<'a> {
 
 /// Room for a row for each union that there can be at once. Only the pages in use are touched.
 pub(super) fn allocate(len: usize, context: &Context) -> Result<Vec<Lanes<f64>>> {
-    let count = len.min(len / 2 + 4 * BATCH) * len.div_ceil(TILE);
+    let count = len.min(len / 2 + 8 * BATCH) * len.div_ceil(TILE);
     let remedy =
         "single, Ward, centroid and median linkage of dense rows need no matrix, nor does Birch";
     context.reserve(count.saturating_mul(size_of::<Lanes<f64>>()), "this linkage", remedy)?;
