@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.mixture import GaussianMixture
 
-from coterie import DBSCAN, AgglomerativeClustering, Birch, KMeans, NotFittedError
+from coterie import DBSCAN, DIANA, AgglomerativeClustering, Birch, Chameleon, KMeans, NotFittedError
 from coterie.datasets import make_moons
 from coterie.metrics import adjusted_rand_score
 from tests import naive
@@ -238,6 +238,30 @@ def test_the_global_phase_is_ward_on_weighted_subclusters():
     assert_array_equal(model.labels_, model.subcluster_labels_[model.transform(X).argmin(axis=1)])
 
 
+@pytest.mark.parametrize("method", [6, DIANA(6)])
+def test_the_dendrogram_counts_rows_and_not_subclusters(method):
+    X, truth = six_blobs(3000)
+    model = Birch(method, max_subclusters=100).fit(X)
+    assert_array_equal(model.dendrogram_.sizes, model.subclusters_.n)
+    assert model.dendrogram_.truncate(6).sizes.sum() == len(truth)
+    assert model.dendrogram_.cut(2, min_size=200).max() == 1
+
+
+def test_there_is_a_dendrogram_only_if_its_leaves_are_the_subclusters():
+    assert Birch(1).fit(np.ones((9, 2))).dendrogram_.sizes.tolist() == [9]
+    assert Birch(Chameleon(3)).fit(blobs()).dendrogram_ is None
+
+
+@pytest.mark.parametrize("refine", [0, 1])
+def test_copies_in_different_leaves_give_one_true_warning(refine):
+    X = cloud(300, 2)[np.random.default_rng(0).integers(300, size=6000)]
+    with pytest.warns(UserWarning, match="n_clusters is 900, but X has only 300") as caught:
+        model = Birch(900, branching_factor=4, refine=refine).fit(X)
+    assert len(model.subclusters_) > 300
+    assert len(caught) == 1
+    assert_array_equal(np.unique(model.labels_), np.arange(300))
+
+
 def test_weights_reach_the_global_phase():
     X, weights = np.c_[[0, 2, 4.5]], [1000, 1000, 1]
     for method in (2, KMeans(2, n_init=5, random_state=0)):
@@ -310,6 +334,7 @@ def test_tiny_weights_work_with_diameters():
 @pytest.mark.parametrize(
     ("name", "values"),
     [
+        ("n_clusters", [KMeans]),
         ("threshold", [np.inf]),
         ("max_subclusters", [1, 5, 2.5, "all"]),
         ("condense_to", [0, 5, "auto"]),

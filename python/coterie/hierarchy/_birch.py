@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _core, _input, _parameters, _sparse
+from coterie import _core, _parameters, _sparse
+from coterie._centres import CentreModel, Data
 from coterie._types import Array, BirchState
 from coterie._warn import warn
-from coterie.hierarchy._agglomerative import AgglomerativeClustering
+from coterie.hierarchy._agglomerative import DIANA, AgglomerativeClustering
 from coterie.hierarchy._birch_phases import Call, Clusters, cluster_with
 from coterie.hierarchy._cf_tree import CFTree, ClusterFeatures
-from coterie.partitioning._centres import CentreModel
-from coterie.partitioning._family import Data
+from coterie.hierarchy._dendrogram import Dendrogram
 
 _DISTANCES = ("D0", "D1", "D2", "D3", "D4")
 
@@ -108,7 +108,8 @@ class Birch(CentreModel):
     clusterer_ : estimator or None
         The model that clustered the subclusters.
     dendrogram_ : Dendrogram or None
-        The hierarchy of the subclusters, if that model made one.
+        The hierarchy from a number of clusters, `AgglomerativeClustering` or `DIANA`. Leaf ``i`` is
+        subcluster ``i``, and its size is that subcluster's weight.
 
     Examples
     --------
@@ -161,7 +162,7 @@ class Birch(CentreModel):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Finds the clusters of the rows of `X`, forgetting anything learnt before."""
-        return self._learn(self._read(X, sample_weight), None, is_whole=True)
+        return self._learn(Data.read(X, self._metric, sample_weight), None, is_whole=True)
 
     def partial_fit(self, X: Any = None, y: object = None, sample_weight: Any = None) -> Self:
         """Adds the rows of `X` to the tree, if there are any, and clusters its subclusters anew."""
@@ -169,7 +170,7 @@ class Birch(CentreModel):
             self._check_fitted()
             return self._learn(None, self._stream, is_whole=False)
         if self._stream is None:
-            return self._learn(self._read(X, sample_weight), None, is_whole=False)
+            return self._learn(Data.read(X, self._metric, sample_weight), None, is_whole=False)
         data = Data(self._new_space(X), self._names, sample_weight)
         return self._learn(data, self._stream, is_whole=False)
 
@@ -193,7 +194,8 @@ class Birch(CentreModel):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name and, if `deep`, an estimator's own as ``n_clusters__name``."""
-        has_inner = deep and hasattr(self.n_clusters, "get_params")
+        is_instance = not isinstance(self.n_clusters, type)
+        has_inner = deep and is_instance and hasattr(self.n_clusters, "get_params")
         inner = self.n_clusters.get_params() if has_inner else {}
         return super().get_params() | {f"n_clusters__{name}": inner[name] for name in inner}
 
@@ -221,12 +223,6 @@ class Birch(CentreModel):
     def _output_names(self, input_names: list[str]) -> list[str]:
         return [f"{type(self).__name__.lower()}{at}" for at in range(len(self.subclusters_))]
 
-    def _read(self, X: Any, sample_weight: Any) -> Data:
-        rows, names = _sparse.numeric(X)
-        if not isinstance(rows, tuple):
-            _input.warn_if_distances(rows)
-        return Data((rows, "euclidean"), names, sample_weight)
-
     def _settings(self) -> _Settings:
         count, number, choice = _parameters.count, _parameters.number, _parameters.choice
 
@@ -239,6 +235,9 @@ class Birch(CentreModel):
                 raise ValueError(f"{name} is {value}; it must be at least twice n_clusters, {k}")
             return None if value is None else int(value)
 
+        if isinstance(self.n_clusters, type):
+            name = self.n_clusters.__name__
+            raise TypeError(f"n_clusters is the class {name}; give an instance, as in {name}()")
         is_count = self.n_clusters is not None and not hasattr(self.n_clusters, "fit_predict")
         k = count("n_clusters", self.n_clusters) if is_count else None
         budget = None
@@ -304,7 +303,7 @@ class Birch(CentreModel):
         self.subclusters_, self.outliers_ = clusters.subclusters, clusters.outliers
         self.subcluster_centers_ = clusters.subclusters.mean
         self.subcluster_labels_, self.cluster_centers_ = clusters.labels, clusters.centres
-        self.clusterer_, self.dendrogram_ = clusterer, getattr(clusterer, "dendrogram_", None)
+        self.clusterer_, self.dendrogram_ = clusterer, _hierarchy(clusterer, clusters.subclusters)
         self._knows_noise = bool(
             len(clusters.outliers) or clusters.reach is not None or clusters.labels.min() < 0
         )
@@ -322,7 +321,7 @@ class Birch(CentreModel):
         if self.n_clusters is None or (k and len(subclusters) == 1):
             labels = np.arange(len(subclusters), dtype=np.int32)
         elif k:
-            clusterer = AgglomerativeClustering(min(k, len(subclusters)), n_jobs=self.n_jobs)
+            clusterer = AgglomerativeClustering(_distinct(subclusters.mean, k), n_jobs=self.n_jobs)
             labels = clusterer.fit_predict(subclusters.mean, None, subclusters.n).astype(np.int32)
         else:
             clusterer, labels = cluster_with(self.n_clusters, subclusters)
@@ -333,3 +332,17 @@ class Birch(CentreModel):
         if settings.refine and len(clusters.centres):
             clusters = clusters.polished(call)
         return clusterer, clusters
+
+
+def _distinct(means: Array, most: int) -> int:
+    """The distinct means, up to `most`. Copies of a row can end up in different leaves."""
+    if len(np.unique(means[:, 0])) >= most:
+        return most
+    return min(most, len({mean.tobytes() for mean in means + 0.0}))
+
+
+def _hierarchy(clusterer: Any, subclusters: ClusterFeatures) -> Dendrogram | None:
+    """The tree of a method whose leaves are the subclusters, with their weights as sizes."""
+    if isinstance(clusterer, AgglomerativeClustering | DIANA):
+        return Dendrogram(clusterer.dendrogram_, sizes=subclusters.n)
+    return Dendrogram(np.empty((0, 4)), sizes=subclusters.n) if len(subclusters) == 1 else None

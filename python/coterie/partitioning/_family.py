@@ -6,22 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _input, _parameters, _sparse
-from coterie._types import Array, KMeansFit, KMeansSettings, RandomState, Sparse
-from coterie.partitioning._centres import CentreModel
-
-
-class Data:
-    """The rows and the weights of a fit."""
-
-    __slots__ = ("dtype", "names", "space", "weights", "width")
-
-    def __init__(
-        self, space: tuple[Array | Sparse, str], names: Array | None, sample_weight: Any
-    ) -> None:
-        n_rows, self.width, self.dtype = _sparse.describe(space[0])
-        self.space, self.names = space, names
-        self.weights = None if sample_weight is None else _input.weights(sample_weight, n_rows)
+from coterie import _input, _parameters
+from coterie._centres import CentreModel, Data
+from coterie._types import KMeansFit, KMeansSettings, RandomState
 
 
 class KMeansFamily(CentreModel):
@@ -38,10 +25,7 @@ class KMeansFamily(CentreModel):
 
     def _read(self, X: Any, sample_weight: Any) -> Data:
         metric = _parameters.choice("metric", self.metric, ("euclidean", "cosine"))
-        rows, names = _sparse.numeric(X)
-        if not isinstance(rows, tuple):
-            _input.warn_if_distances(rows)
-        return Data((rows, metric), names, sample_weight)
+        return Data.read(X, metric, sample_weight)
 
     def _starts(self, X: Any, data: Data) -> list[KMeansSettings]:
         """The settings of each call to the core. Only a callable `init` needs more than one."""

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters
+from coterie._centres import CentreModel
 from coterie._types import Array, Job, RandomState, Space
-from coterie.partitioning._centres import CentreModel
 from coterie.partitioning._kmeans import KMeans
 
 Population = list[_core.Solution]

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters, _space
+from coterie._centres import Centred
 from coterie._types import Array, Space
-from coterie.partitioning._centres import Centred
 
 
 class MedoidModel(Centred):

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from coterie import _core, _parameters
+from coterie._centres import Data
 from coterie._types import Array, KMeansSettings, RandomState
-from coterie.partitioning._family import Data, KMeansFamily
+from coterie.partitioning._family import KMeansFamily
 
 
 class MiniBatchKMeans(KMeansFamily):

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters
+from coterie._centres import Centred
 from coterie._table import Schema, Types
 from coterie._types import Array, PrototypeModel, RandomState
 from coterie._warn import warn
 from coterie.partitioning import _codes
-from coterie.partitioning._centres import Centred
 
 _RULES = ("auto", "k-means++", "cao", "huang", "random")
 

@@ -1,4 +1,4 @@
-"""What a model can do once it has centres."""
+"""Models with centres: the rows that they learn from, and what they can do once fitted."""
 
 from __future__ import annotations
 
@@ -10,6 +10,27 @@ from coterie import _core, _input, _sparse
 from coterie._base import Clusterer, Transformer
 from coterie._types import Array, Sparse
 from coterie._warn import warn_if_fewer
+
+
+class Data:
+    """The rows and the weights of a fit."""
+
+    __slots__ = ("dtype", "names", "space", "weights", "width")
+
+    def __init__(
+        self, space: tuple[Array | Sparse, str], names: Array | None, sample_weight: Any
+    ) -> None:
+        n_rows, self.width, self.dtype = _sparse.describe(space[0])
+        self.space, self.names = space, names
+        self.weights = None if sample_weight is None else _input.weights(sample_weight, n_rows)
+
+    @classmethod
+    def read(cls, X: Any, metric: str, sample_weight: Any) -> Self:
+        """Dense or sparse rows for a new fit."""
+        rows, names = _sparse.numeric(X)
+        if not isinstance(rows, tuple):
+            _input.warn_if_distances(rows)
+        return cls((rows, metric), names, sample_weight)
 
 
 class Centred(Clusterer, Transformer):
