@@ -325,6 +325,12 @@ def test_sparse_rows_give_the_dense_tree():
     assert_array_equal(sparse.subclusters_.values, dense.subclusters_.values)
 
 
+def test_sparse_rows_too_wide_for_a_dense_tree_are_refused_before_it_is_begun():
+    X = scipy.sparse.eye_array(3, 2**31 - 1, format="csr")
+    with pytest.raises(MemoryError, match="the CF-tree, which is dense"):
+        Birch().fit(X)
+
+
 def test_tiny_weights_work_with_diameters():
     X, truth = six_blobs()
     model = Birch(6, criterion="diameter", distance="D3")

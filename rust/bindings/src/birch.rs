@@ -100,7 +100,7 @@ pub(crate) fn birch_summarise<'py>(
     let (method, saved) = (settings.method()?, saved.map(arrays_of).transpose()?);
     let (stream, result) = job.run(py, |context| {
         let mut summary =
-            saved.map_or_else(|| method.start(width), |saved| method.resume(saved))?;
+            saved.map_or_else(|| method.start(width, context), |saved| method.resume(saved))?;
         if let Some(space) = space {
             summary.read(&space.check(context)?, weights, context)?;
         }

@@ -288,12 +288,12 @@ proptest! {
             points[at % points.len()][2..].iter().map(move |value| value + (at / 1000) as f64 / 4.0)
         }));
         let birch = Birch { rules, max_subclusters: Some(budget), outlier_ratio };
-        let [mut whole, mut stream, mut merged] = [(); 3].map(|()| birch.start(width).unwrap());
+        let [mut whole, mut stream, mut merged] = [(); 3].map(|()| birch.start(width, &threads(1)).unwrap());
         read(&mut whole, &rows, 1);
         for rows in rows.chunks(batch * width) {
             read(&mut stream, rows, 3);
             stream = birch.resume(stream.to_arrays()).unwrap();
-            let mut part = birch.start(width).unwrap();
+            let mut part = birch.start(width, &threads(1)).unwrap();
             read(&mut part, rows, 1);
             merged.merge(&part, &threads(1)).unwrap();
         }

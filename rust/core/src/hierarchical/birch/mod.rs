@@ -24,6 +24,9 @@ pub use noise::mark_far_rows;
 /// Rows in a wave, unless they are very wide.
 pub const WAVE: usize = 8192;
 
+/// Rows in a wave, however wide they are.
+const LEAST_WAVE: usize = 16;
+
 /// The most values in a wave.
 const WAVE_VALUES: usize = 1 << 21;
 
@@ -68,8 +71,11 @@ pub struct SummaryArrays {
 
 impl Birch {
     /// A summary of no rows.
-    pub fn start(self, width: usize) -> Result<Summary> {
+    pub fn start(self, width: usize, context: &Context) -> Result<Summary> {
         self.check()?;
+        // Even the empty root is dense, however sparse the rows are.
+        let bytes = width.saturating_mul(8 * LEAST_WAVE);
+        context.reserve(bytes, "the CF-tree, which is dense,", "use fewer columns")?;
         let (aside, waiting) = (Features::new(width), Features::new(width));
         let tree = CfTree::new(self.rules, width);
         Ok(Summary { settings: self, tree, aside, waiting, n_rows: 0, n_rebuilds: 0 })
@@ -119,7 +125,7 @@ impl Summary {
         require!(width == fitted, "X", "has {width} columns, not {fitted}");
         space.check_for_fitting()?;
         let weights = Weights::new(weights, len)?;
-        let (stride, full) = (self.waiting.stride(), (WAVE_VALUES / width).clamp(16, WAVE));
+        let (stride, full) = (self.waiting.stride(), (WAVE_VALUES / width).clamp(LEAST_WAVE, WAVE));
         context.reserve(8 * stride * full.min(len), "a wave of rows", "use fewer columns")?;
         context.begin("building the tree", len);
 
