@@ -210,8 +210,35 @@ def test_similarities():
     found = linkage(distance.from_similarities(X @ X.T, "gram"), "ward", "precomputed")
     assert_same_matrix(found, scipy_tree.linkage(X, "ward"))
     assert distance.from_similarities([1, 4, 2]).tolist() == [3, 0, 2]
+    with pytest.raises(ValueError, match="rows 0 and 1 are more like each other"):
+        distance.from_similarities([[0, 5], [5, 0]], "gram")
     with pytest.raises(ValueError, match="similarities"):
         linkage(alike.clip(0), "average", "precomputed")
+
+
+@pytest.mark.parametrize("method", ["complete", "average", "weighted", "ward"])
+@pytest.mark.parametrize("seed", range(20))
+def test_ties_that_rounding_settles_by_direction(method, seed):
+    distances = 1 + 1e-7 * np.random.default_rng(seed).random((100, 100))
+    np.fill_diagonal(distances, 0)
+    assert_allclose(linkage(distances, method, "precomputed")[:, 2], 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["ward", "centroid", "median"])
+def test_distances_too_small_to_square_are_refused(method):
+    distances = pdist(cloud(20, 2))
+    found = linkage(distances * 1e-90, method)
+    assert_allclose(found[:, 2] * 1e90, linkage(distances, method)[:, 2])
+    with pytest.raises(ValueError, match="rescale"):
+        linkage(distances * 1e-200, method)
+
+
+def test_single_link_around_a_hub():
+    X = cloud(100_000, 2)
+    rows = np.arange(len(X))
+    star = scipy.sparse.coo_array((np.ones(len(X)), (0 * rows, rows)), (len(X), len(X)))
+    model = AgglomerativeClustering(linkage="single", connectivity=star).fit(X)
+    assert_allclose(model.distances_, np.sort(np.linalg.norm(X[1:] - X[0], axis=1)))
 
 
 def test_a_linkage_that_cannot_fit_is_refused_at_once():

@@ -104,7 +104,15 @@ def from_similarities(S: Any, method: str = "difference") -> Array:
 
     if method == "gram":
         own = values.diagonal().astype(np.float64)
-        distances = np.sqrt((own[:, None] + own - 2.0 * values).clip(0))
+        squares = own[:, None] + own - 2.0 * values
+        # The margin allows for products that were rounded in float32.
+        if squares.min() < -1e-4 * np.abs(own).max():
+            a, b = divmod(int(squares.argmin()), len(own))
+            raise ValueError(
+                f"S holds no inner products, as rows {a} and {b} are more like each other than "
+                'like themselves; use method="difference"'
+            )
+        distances = np.sqrt(squares.clip(0))
     else:
         distances = np.subtract(values.max(initial=-np.inf), values, dtype=np.float64)
     if half is None:

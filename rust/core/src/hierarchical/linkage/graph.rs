@@ -12,7 +12,7 @@ use crate::data::{SparseRows, Weights};
 use crate::distance::Space;
 use crate::error::require;
 use crate::neighbors::spanning_tree;
-use crate::structures::UnionFind;
+use crate::structures::{Merge, UnionFind, sorted_by_height};
 use crate::{Context, Result};
 
 const NONE: u32 = u32::MAX;
@@ -54,7 +54,7 @@ impl Graph {
         );
         let stored = connectivity.mean_stored() * len;
         require!(stored + len < NONE as usize, "connectivity", "has too many edges");
-        context.reserve(48 * stored, "the connectivity graph", "give it fewer edges")?;
+        context.reserve(80 * stored, "the connectivity graph", "give it fewer edges")?;
         let rows = Vec::from_iter(0..len as u32);
         let centres = match space {
             Space::Vectors(vectors) if method.has_centres() => {
@@ -110,6 +110,25 @@ impl Graph {
             weights,
             method,
         })
+    }
+
+    /// Single link by Kruskal's algorithm, which spares a growing cluster a look at all its edges
+    /// after each merge.
+    pub(super) fn spanning_tree(self, context: &Context) -> Result<Vec<Merge>> {
+        let mut merges = Vec::with_capacity(self.edges.len());
+        for (a, incident) in (0..).zip(self.incident) {
+            for Edge { ends, length } in incident.iter().map(|&edge| self.edges[edge as usize]) {
+                merges.extend((a < ends ^ a).then_some(Merge { a, b: ends ^ a, height: length }));
+            }
+        }
+        drop(self.edges);
+        let sets = UnionFind::new(self.rows.len());
+        merges = sorted_by_height(&merges, context)?;
+        merges.retain(|edge| sets.union(edge.a, edge.b));
+        match merges.last() {
+            Some(last) if last.height.is_infinite() => Err(Space::infinitely_far()),
+            _ => Ok(merges),
+        }
     }
 
     fn cheapest_of(&self, cluster: u32, (others, costs): &mut (Vec<u32>, Vec<f64>)) -> (u32, f64) {

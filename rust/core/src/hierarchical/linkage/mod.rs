@@ -20,7 +20,7 @@ mod reciprocal;
 
 use coterie_kernels::Blend;
 
-use crate::data::{SparseRows, Weights};
+use crate::data::{MAX_MAGNITUDE, SparseRows, Weights};
 use crate::distance::{Precomputed, Space};
 use crate::error::require;
 use crate::neighbors::{Index, Nearest, spanning_tree_among};
@@ -164,7 +164,10 @@ impl Agglomeration<'_> {
                 require!(merges.is_empty(), "sample_weight", "cannot be zero with connectivity");
                 let mut store = graph::Graph::new(space, edges, &weights, method, context)?;
                 n_components = store.n_components;
-                named(closest::merge_all(&mut store, context)?, &store, method)
+                match method {
+                    Method::Single => store.spanning_tree(context)?,
+                    _ => named(closest::merge_all(&mut store, context)?, &store, method),
+                }
             }
             _ if method == Method::Single => spanning_tree_among(space, &counted, context)?,
             (_, Space::Vectors(vectors)) if method.has_centres() => self.run(
@@ -199,7 +202,12 @@ impl Agglomeration<'_> {
         match space {
             Space::Precomputed(Precomputed::Sparse(_))
                 if self.method == Method::Single && self.connectivity.is_none() => {}
-            Space::Precomputed(distances) => distances.check_symmetric(context)?,
+            Space::Precomputed(distances) => {
+                distances.check_symmetric(context)?;
+                if self.method.has_centres() {
+                    check_squarable(distances)?;
+                }
+            }
             _ => {
                 let name = format!("{:?}", self.method).to_lowercase();
                 require!(
@@ -220,6 +228,17 @@ impl Agglomeration<'_> {
         }?;
         Ok(named(merges, &store, self.method))
     }
+}
+
+/// Fails if the squares would underflow. No Euclidean distance is over twice a row's greatest.
+fn check_squarable(distances: &Precomputed<'_>) -> Result<()> {
+    let greatest = (1..distances.shape().0).map(|row| distances.get(0, row)).fold(0.0, f64::max);
+    require!(
+        greatest == 0.0 || greatest >= MAX_MAGNITUDE.recip(),
+        "X",
+        "has distances around {greatest:.2e}, too small for this linkage to square; rescale them"
+    );
+    Ok(())
 }
 
 /// Turns leaves into rows, and costs into heights.

@@ -61,7 +61,12 @@ pub(super) fn merge_all(store: &mut impl Store, context: &Context) -> Result<Vec
                 credit = credit.saturating_sub(1);
             }
         }
-        assert!(!asked.is_empty(), "the cheapest known pair is reciprocal");
+        if asked.is_empty() {
+            // Distances that differ by direction, if only in rounding, can close a chain into a
+            // ring. Its cheapest link makes a pair when it is looked at again.
+            let known = (0..).zip(&clusters).filter(|(_, own)| own.state == State::Known);
+            asked.extend(known.min_by(|a, b| a.1.cost.total_cmp(&b.1.cost)).map(|found| found.0));
+        }
         context.step()?;
         for (&cluster, (nearest, cost)) in asked.iter().zip(store.cheapest(&asked, context)?) {
             if !cost.is_finite() {
