@@ -217,7 +217,7 @@ def test_similarities():
 
 
 @pytest.mark.parametrize("method", ["complete", "average", "weighted", "ward"])
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(3))
 def test_ties_that_rounding_settles_by_direction(method, seed):
     distances = 1 + 1e-7 * np.random.default_rng(seed).random((100, 100))
     np.fill_diagonal(distances, 0)

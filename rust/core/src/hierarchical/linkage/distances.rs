@@ -57,11 +57,11 @@ struct Leaves {
 pub(super) struct Distances<'a> {
     space: &'a Space<'a>,
     /// The row of each leaf, and its cluster's column while it has one, by the schedule's numbers.
-    all_rows: Vec<u32>,
+    rows: Vec<u32>,
     columns: Vec<u32>,
     /// From here on clusters go by their columns. These are the schedule's number and a row of each.
     names: Vec<u32>,
-    rows: Vec<u32>,
+    column_rows: Vec<u32>,
     method: Method,
     log: Vec<Merged>,
     weights: Vec<f64>,
@@ -125,11 +125,11 @@ impl<'a> Distances<'a> {
             spare: memory.chunks_mut(lightness.len()).rev().collect(),
             is_leaf: vec![true; rows.len()],
             leaves: Leaves::new(space, &rows, (0..rows.len() as u32).collect(), context)?,
-            all_rows: rows.clone(),
+            rows: rows.clone(),
             columns: (0..rows.len() as u32).collect(),
             names: (0..rows.len() as u32).collect(),
             space,
-            rows,
+            column_rows: rows,
             method,
             log: Vec::new(),
             weights,
@@ -170,7 +170,10 @@ impl<'a> Distances<'a> {
             BTreeSet::from_iter(jobs.iter_mut().flat_map(Job::rows).map(|row| row.cluster));
         // One leaf would keep one thread busy, so those that will be needed next go with it.
         let has_new = jobs.iter_mut().flat_map(Job::rows).any(|row| row.seen.is_none());
-        while has_new && jobs.len() < AHEAD.min(self.rows.len() / 8) && !self.spare.is_empty() {
+        while has_new
+            && jobs.len() < AHEAD.min(self.column_rows.len() / 8)
+            && !self.spare.is_empty()
+        {
             let Some(leaf) = self.coming.pop().map(|name| self.columns[name as usize]) else {
                 break;
             };
@@ -186,7 +189,7 @@ impl<'a> Distances<'a> {
 
     /// Rows in a task, if each takes this many cycles a leaf.
     fn task_size(&self, cycles: usize) -> usize {
-        (task_rows(self.rows.len() * cycles / TILE) / TILE).clamp(TOGETHER, BATCH)
+        (task_rows(self.column_rows.len() * cycles / TILE) / TILE).clamp(TOGETHER, BATCH)
     }
 
     /// Makes the rows that the jobs lack, as they were when rows were last blended.
@@ -221,7 +224,8 @@ impl<'a> Distances<'a> {
                 rows.iter_mut().for_each(|row| {
                     row.values[..self.lightness.len()].as_flattened_mut().fill(f64::INFINITY)
                 });
-                let listed = Vec::from_iter(rows.iter().map(|row| self.rows[row.cluster as usize]));
+                let listed =
+                    Vec::from_iter(rows.iter().map(|row| self.column_rows[row.cluster as usize]));
                 for tiles in ranges(block.n_tiles(), run) {
                     if space.cycles() > 64 {
                         context.check()?;
@@ -300,7 +304,7 @@ impl<'a> Distances<'a> {
             }
         }
         self.n_blended = self.log.len();
-        if self.log.len() > TILE.max(self.rows.len() / COMPACT_AT_ONE_IN) {
+        if self.log.len() > TILE.max(self.column_rows.len() / COMPACT_AT_ONE_IN) {
             self.compact(context)
         } else {
             Ok(())
@@ -309,7 +313,7 @@ impl<'a> Distances<'a> {
 
     fn compact(&mut self, context: &Context) -> Result<()> {
         let is_left = |&at: &usize| self.is_leaf[at] || self.kept[at].is_some();
-        let left = Vec::from_iter((0..self.rows.len()).filter(is_left));
+        let left = Vec::from_iter((0..self.column_rows.len()).filter(is_left));
         let mut rows = Vec::from_iter(left.iter().map(|&at| self.kept[at].take()));
         let mut stored = Vec::from_iter(
             (0..).zip(&mut rows).filter_map(|(column, row)| Some((column, row.as_mut()?))),
@@ -327,7 +331,7 @@ impl<'a> Distances<'a> {
         fn pick<T: Copy>(values: &[T], places: &[usize]) -> Vec<T> {
             places.iter().map(|&at| values[at]).collect()
         }
-        (self.names, self.rows) = (pick(&self.names, &left), pick(&self.rows, &left));
+        (self.names, self.column_rows) = (pick(&self.names, &left), pick(&self.column_rows, &left));
         (self.weights, self.is_leaf) = (pick(&self.weights, &left), pick(&self.is_leaf, &left));
         (self.kept, self.lightness, self.n_blended) =
             (rows, lightness_of(&self.weights, self.method), 0);
@@ -337,14 +341,14 @@ impl<'a> Distances<'a> {
         let (leaves, unions) =
             (0..left.len() as u32).partition(|&column| self.is_leaf[column as usize]);
         (self.leaves, self.unions) =
-            (Leaves::new(self.space, &self.rows, leaves, context)?, unions);
+            (Leaves::new(self.space, &self.column_rows, leaves, context)?, unions);
         Ok(())
     }
 }
 
 impl Store for Distances<'_> {
     fn rows(&self) -> &[u32] {
-        &self.all_rows
+        &self.rows
     }
 
     fn batch(&self) -> usize {
@@ -377,7 +381,7 @@ impl Store for Distances<'_> {
 
     /// Each leaf looks only at those after it, which a given matrix holds side by side.
     fn survey(&mut self, context: &Context) -> Result<Vec<(u32, f64)>> {
-        let (space, block, len) = (self.space, &self.leaves.block, self.rows.len());
+        let (space, block, len) = (self.space, &self.leaves.block, self.column_rows.len());
         let scratch = || vec![[0.0; TILE]; block.n_tiles()];
         let parts = context.map_with(
             ranges(len, self.task_size(space.cycles())),
@@ -391,7 +395,7 @@ impl Store for Distances<'_> {
                         .filter(|part| !part.is_empty())
                     {
                         space.measure(
-                            (space, &self.rows[leaf..=leaf]),
+                            (space, &self.column_rows[leaf..=leaf]),
                             (block, part.clone()),
                             &mut buffer[part],
                         )?;
