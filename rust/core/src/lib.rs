@@ -31,6 +31,7 @@ pub mod density;
 pub mod distance;
 mod error;
 pub mod evaluation;
+pub mod grid;
 pub mod hierarchical;
 pub mod neighbors;
 pub mod partitioning;

@@ -189,7 +189,7 @@ impl<'a> Distances<'a> {
 
     /// Rows in a task, if each takes this many cycles a leaf.
     fn task_size(&self, cycles: usize) -> usize {
-        (task_rows(self.column_rows.len() * cycles / TILE) / TILE).clamp(TOGETHER, BATCH)
+        (task_rows(self.column_rows.len() * cycles / TILE) / TILE).clamp(TOGETHER, 2 * AHEAD)
     }
 
     /// Makes the rows that the jobs lack, as they were when rows were last blended.

@@ -1,0 +1,1 @@
+//! Methods that cluster the occupied cells of a grid.
