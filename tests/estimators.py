@@ -113,6 +113,16 @@ PROFILES = {
             for kind in ("dense", "sparse")
         },
     ),
+    "HDBSCAN": Profile(
+        params={"min_cluster_size": 10, "min_samples": 5},
+        on_cloud=lambda X: {"min_cluster_size": 3, "min_samples": 2},
+        slow={"metric": "manhattan"},
+        knows_noise=True,
+        takes_none=("min_samples",),
+        exceptions={
+            "test_identical_rows_are_one_cluster": "one cluster must be asked for, as in sklearn",
+        },
+    ),
     "DIANA": Profile(on_cloud=lambda X: {"n_clusters": 40}),
     "BisectingKMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2},

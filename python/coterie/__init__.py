@@ -3,7 +3,7 @@
 from coterie import datasets, distance, hierarchy, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
-from coterie.density import DBSCAN
+from coterie.density import DBSCAN, HDBSCAN
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
 from coterie.partitioning import (
     CLARA,
@@ -24,6 +24,7 @@ __all__ = [
     "CURE",
     "DBSCAN",
     "DIANA",
+    "HDBSCAN",
     "AgglomerativeClustering",
     "Birch",
     "BisectingKMeans",

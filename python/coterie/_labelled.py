@@ -33,13 +33,17 @@ class LabelledRows:
 
     def predict(self, space: Space, apply: Callable[..., Any]) -> Array:
         """The label of each row's nearest one within the radius, or -1. `apply` calls the core."""
+        return self.nearest(space, apply)[0]
+
+    def nearest(self, space: Space, apply: Callable[..., Any]) -> tuple[Array, Array]:
+        """What `predict` gives, and the distances to those rows."""
         if self._index is None:
             rows, labels = self.rows, self.labels
             if len(labels) == 0:
                 # Any row of noise will do: new rows are then checked as usual, and are noise.
                 rows, labels = _space.take(space, np.array([0])), np.array([-1], np.int32)
             self._index = apply(_core.CoreIndex, rows, labels, self.radius)
-        found: Array = apply(self._index.predict, space)
+        found: tuple[Array, Array] = apply(self._index.nearest, space)
         return found
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,5 +1,9 @@
 """Methods that find dense regions of any shape, and call the rest noise."""
 
 from coterie.density._dbscan import DBSCAN
+from coterie.density._hdbscan import HDBSCAN
 
-__all__ = ["DBSCAN"]
+__all__ = [
+    "DBSCAN",
+    "HDBSCAN",
+]

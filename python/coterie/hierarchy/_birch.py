@@ -11,12 +11,12 @@ import numpy as np
 
 from coterie import _core, _parameters, _sparse
 from coterie._centres import CentreModel, Data
+from coterie._dendrogram import Dendrogram
 from coterie._types import Array, BirchState
 from coterie._warn import warn
 from coterie.hierarchy._agglomerative import DIANA, AgglomerativeClustering
 from coterie.hierarchy._birch_phases import Call, Clusters, cluster_with
 from coterie.hierarchy._cf_tree import CFTree, ClusterFeatures
-from coterie.hierarchy._dendrogram import Dendrogram
 
 _DISTANCES = ("D0", "D1", "D2", "D3", "D4")
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from coterie import _core, _parameters, _space
 from coterie._base import Clusterer
+from coterie._dendrogram import Dendrogram
 from coterie._labelled import LabelledRows
 from coterie._types import Array
 from coterie._warn import warn_if_fewer
-from coterie.hierarchy._dendrogram import Dendrogram
 
 
 class Chameleon(Clusterer):

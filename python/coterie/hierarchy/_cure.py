@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
+from coterie._dendrogram import Dendrogram
 from coterie._types import Array, RandomState
 from coterie._warn import warn_if_fewer
-from coterie.hierarchy._dendrogram import Dendrogram
 
 
 class CURE(Clusterer):

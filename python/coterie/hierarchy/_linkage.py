@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from coterie import _core, _job, _parameters, _space
+from coterie._dendrogram import Dendrogram, rows_or_distances
 from coterie._types import Array
-from coterie.hierarchy._dendrogram import Dendrogram, rows_or_distances
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
 

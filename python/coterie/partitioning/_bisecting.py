@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters
+from coterie._dendrogram import Dendrogram
 from coterie._types import Array, RandomState
-from coterie.hierarchy._dendrogram import Dendrogram
 from coterie.partitioning._family import KMeansFamily
 
 

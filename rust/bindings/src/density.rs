@@ -36,9 +36,12 @@ fn filled(len: usize, values: impl Iterator<Item = i64>) -> Vec<i64> {
     all
 }
 
-fn widened(labels: &[i32]) -> Vec<i64> {
+pub(crate) fn widened(labels: &[i32]) -> Vec<i64> {
     filled(labels.len(), labels.iter().map(|&label| label.into()))
 }
+
+/// Labels and distances.
+type Nearest<'py> = (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<f64>>);
 
 /// Fitted cores, indexed for labelling new rows. Precomputed distances leave nothing to index.
 #[pyclass(frozen, module = "coterie._core")]
@@ -72,24 +75,26 @@ impl CoreIndex {
         Ok(Self(Cores::Indexed(Box::new(index))))
     }
 
-    /// The cluster of each row's nearest core within the radius, or -1.
-    fn predict<'py>(
+    /// The cluster of each row's nearest core within the radius, or -1, and the distance.
+    fn nearest<'py>(
         &self,
         py: Python<'py>,
         rows: SpaceArg<'py>,
         job: Job<'py>,
-    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    ) -> PyResult<Nearest<'py>> {
         let view = rows.view()?;
-        let labels = job.serial_if(rows.calls_python()).run(py, |context| {
-            let rows = view.check(context)?;
-            Ok(widened(&match &self.0 {
-                Cores::Indexed(index) => index.predict(&rows, context)?,
-                Cores::Columns { labels, eps } => {
-                    density::CoreIndex::new(rows.clone(), labels.clone(), *eps, context)?
-                        .predict(&rows, context)?
-                }
-            }))
-        })?;
-        Ok(labels.into_pyarray(py))
+        let (labels, distances): (Vec<_>, Vec<_>) =
+            job.serial_if(rows.calls_python()).run(py, |context| {
+                let rows = view.check(context)?;
+                let found = match &self.0 {
+                    Cores::Indexed(index) => index.nearest(&rows, context)?,
+                    Cores::Columns { labels, eps } => {
+                        density::CoreIndex::new(rows.clone(), labels.clone(), *eps, context)?
+                            .nearest(&rows, context)?
+                    }
+                };
+                Ok(found.into_iter().map(|(label, distance)| (i64::from(label), distance)).unzip())
+            })?;
+        Ok((labels.into_pyarray(py), distances.into_pyarray(py)))
     }
 }

@@ -8,6 +8,7 @@ mod density;
 mod distance;
 mod evaluation;
 mod genetic;
+mod hdbscan;
 mod hierarchy;
 mod job;
 mod medoids;
@@ -47,6 +48,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::genetic::{Solution, genetic_breed, genetic_populate};
+    #[pymodule_export]
+    use crate::hdbscan::{hdbscan_extract, hdbscan_hierarchy};
     #[pymodule_export]
     use crate::hierarchy::{
         accumulate, agglomerate, checked_linkage, cophenetic, correlate_trees, correlate_with_rows,

@@ -17,6 +17,7 @@ mod norm;
 mod panels;
 mod power;
 mod prototypes;
+mod ranks;
 mod rows;
 pub mod scaling;
 mod sketch;
@@ -39,6 +40,7 @@ pub use linkage::{
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
 pub use panels::Panels;
 pub use prototypes::{MixedTiles, Prototypes};
+pub use ranks::least_in_each_lane;
 pub use rows::{Floats, Layout, RowMap, Rows, squared_between};
 pub use sketch::{Centres, Frame, Precision, Sketcher, Workspace};
 pub use sparse::{CentreTable, Csr, Entries, SparseScratch, SparseTile};

@@ -10,8 +10,7 @@
 use crate::data::Weights;
 use crate::distance::Space;
 use crate::error::require;
-use crate::neighbors::{Index, Quota, QuotaDistance};
-use crate::structures::BitSet;
+use crate::neighbors::{Index, Quota};
 use crate::{Context, Result};
 
 /// The chord ends at this share of the weight, so that a few far outliers cannot tilt it.
@@ -73,13 +72,7 @@ fn k_distances(
     k: usize,
     context: &Context,
 ) -> Result<Curve> {
-    let (quota, all) = (Quota::new(k, weights, index), BitSet::full(index.space().n_rows()));
-    let reduced = index.search(
-        (&all, &all),
-        || QuotaDistance::new(&quota),
-        |found| found.reduced(),
-        context,
-    )?;
+    let reduced = index.core_distances(&Quota::new(k, weights, index), context)?;
     let weighted = reduced
         .into_iter()
         .enumerate()

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::NOISE;
 use crate::distance::Space;
 use crate::error::require;
-use crate::neighbors::{Index, Nearest, Structure};
+use crate::neighbors::{Collector, Index, Nearest, Structure};
 use crate::structures::BitSet;
 use crate::{Context, Result};
 
@@ -89,10 +89,17 @@ impl<'a> CoreIndex<'a> {
 
     /// The cluster of each row's nearest core within `eps`, or [`NOISE`].
     pub fn predict(&self, rows: &Space<'_>, context: &Context) -> Result<Vec<i32>> {
+        Ok(self.nearest(rows, context)?.into_iter().map(|(label, _)| label).collect())
+    }
+
+    /// [`Self::predict`] with the distance to that core, or else `eps`.
+    pub fn nearest(&self, rows: &Space<'_>, context: &Context) -> Result<Vec<(i32, f64)>> {
         let Self { index, labels, ties, .. } = self;
         let nearest = || Nearest::new(self.radius, |a, b| ties.prefers(index, labels, a, b));
-        let label =
-            |found: Nearest<_>| found.position.map_or(NOISE, |core| labels[index.row_at(core)]);
-        index.search_from((rows, &self.candidates), nearest, label, context)
+        let answer = |found: Nearest<_>| {
+            let label = found.position.map_or(NOISE, |core| labels[index.row_at(core)]);
+            (label, index.space().expand(found.radius()))
+        };
+        index.search_from((rows, &self.candidates), nearest, answer, context)
     }
 }

@@ -1,10 +1,10 @@
 //! The queries that algorithms ask, and the planner that picks who answers.
 
 use super::grid::Grid;
-use super::tiled::Tiled;
-use super::{Collector, Quota, listed};
+use super::tiled::{MOST_RANKED, Tiled};
+use super::{Collector, Nearest, Quota, QuotaDistance, listed};
 use crate::distance::{Precomputed, Space};
-use crate::structures::{BitSet, UnionFind};
+use crate::structures::{BitSet, Merge, UnionFind};
 use crate::{Context, Result};
 
 /// The structures that an index can be built on.
@@ -147,6 +147,45 @@ impl<'a> Index<'a> {
             }
         }?;
         Ok(parts.into_iter().flatten().collect())
+    }
+
+    /// For each position, the least reduced radius that holds the quota; infinite if none does.
+    pub fn core_distances(&self, quota: &Quota, context: &Context) -> Result<Vec<f64>> {
+        if let (Some(tiled), Some(k @ 1..=MOST_RANKED)) = (self.tiled(), quota.rows()) {
+            context.begin("finding neighbours", self.space.n_rows());
+            return tiled.over(&self.space).kth_distances(k, context);
+        }
+        let all = BitSet::full(self.space.n_rows());
+        self.search((&all, &all), || QuotaDistance::new(quota), |found| found.reduced(), context)
+    }
+
+    /// An edge from the row at each position in `asking` to its nearest in `among`, if it has one.
+    /// Of two equally near, the one lower in its values is taken, and then the lower row.
+    pub fn edges_to_nearest(
+        &self,
+        (asking, among): (&BitSet, &BitSet),
+        context: &Context,
+    ) -> Result<Vec<Merge>> {
+        let prefers = |a, b| {
+            let (a, b) = (self.row_at(a), self.row_at(b));
+            self.space.compare_rows(a, b).map_or(a < b, |order| order.then(a.cmp(&b)).is_lt())
+        };
+        let among = self.without_spare_copies(1, among, context)?;
+        let start = || Nearest::new(f64::MAX, prefers);
+        let nearest = self.search(
+            (asking, &among),
+            start,
+            |found| (found.position, found.radius()),
+            context,
+        )?;
+        let edge = |(from, (to, reduced)): (usize, (Option<usize>, f64))| {
+            Some(Merge {
+                a: self.row_at(from) as u32,
+                b: self.row_at(to?) as u32,
+                height: self.space.expand(reduced),
+            })
+        };
+        Ok(asking.iter().zip(nearest).filter_map(edge).collect())
     }
 
     /// Like [`Self::search`] for each row of another space, in the order of those rows.

@@ -33,6 +33,11 @@ impl Quota {
         Self { needed: WHOLE - (WHOLE >> 42), before: Some(before) }
     }
 
+    /// The rows that are needed, if rows have no weights.
+    pub(super) fn rows(&self) -> Option<usize> {
+        self.before.is_none().then_some(self.needed as usize)
+    }
+
     /// Whether a total weight is enough.
     #[inline]
     pub fn is_met(&self, total: u64) -> bool {

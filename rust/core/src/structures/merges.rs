@@ -96,9 +96,9 @@ impl Linkage {
                 require!(!is_again, "linkage", "row {at} merges {child}, which is already merged");
             }
             require!(
-                height >= 0.0 && height.is_finite(),
+                height >= 0.0,
                 "linkage",
-                "row {at} has the height {height}; it must be finite and not negative"
+                "row {at} has the height {height}; it must be zero or more"
             );
             tree.rows[at][3] = (tree.size(a as usize) + tree.size(b as usize)) as f64;
         }

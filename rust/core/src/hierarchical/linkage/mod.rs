@@ -23,7 +23,7 @@ use coterie_kernels::Blend;
 use crate::data::{MAX_MAGNITUDE, SparseRows, Weights};
 use crate::distance::{Precomputed, Space};
 use crate::error::require;
-use crate::neighbors::{Index, Nearest, spanning_tree_among};
+use crate::neighbors::{Index, spanning_tree_among};
 use crate::structures::{BitSet, Linkage, Merge};
 use crate::{Context, Error, Result};
 
@@ -259,14 +259,6 @@ fn attach_weightless(space: &Space<'_>, counted: &BitSet, context: &Context) -> 
     let index = Index::new(space.clone(), context)?;
     let [asking, among] = [false, true]
         .map(|wanted| BitSet::from_fn(len, |at| counted.contains(index.row_at(at)) == wanted));
-    let prefers = |a, b| {
-        let (a, b) = (index.row_at(a), index.row_at(b));
-        space.compare_rows(a, b).map_or(a < b, |order| order.then(a.cmp(&b)).is_lt())
-    };
-    let start = || Nearest::new(f64::INFINITY, prefers);
-    let nearest = index.search((&asking, &among), start, |found| found.position, context)?;
-    let merge = |(from, to): (usize, Option<usize>)| {
-        Some(Merge { a: index.row_at(from) as u32, b: index.row_at(to?) as u32, height: 0.0 })
-    };
-    Ok(asking.iter().zip(nearest).filter_map(merge).collect())
+    let edges = index.edges_to_nearest((&asking, &among), context)?;
+    Ok(edges.into_iter().map(|edge| Merge { height: 0.0, ..edge }).collect())
 }

@@ -35,7 +35,7 @@ pub(crate) fn spanning_tree_among(
     rows: &BitSet,
     context: &Context,
 ) -> Result<Vec<Merge>> {
-    if !boxes_pay(space) {
+    if space.n_rows() <= PRIM_UP_TO_ROWS || !boxes_pay(space) {
         return finish(space, without_boxes(space, rows, None, context)?, context);
     }
     let index = Index::new(space.clone(), context)?;
@@ -47,13 +47,12 @@ pub(crate) fn spanning_tree_among(
 }
 
 fn boxes_pay(space: &Space<'_>) -> bool {
-    space.n_rows() > PRIM_UP_TO_ROWS
-        && match space {
-            Space::Vectors(vectors) => {
-                vectors.norm().is_euclidean() || vectors.matrix().width() < PRIM_FROM_WIDTH
-            }
-            _ => matches!(space, Space::Table(_)),
+    match space {
+        Space::Vectors(vectors) => {
+            vectors.norm().is_euclidean() || vectors.matrix().width() < PRIM_FROM_WIDTH
         }
+        _ => matches!(space, Space::Table(_)),
+    }
 }
 
 impl Index<'_> {

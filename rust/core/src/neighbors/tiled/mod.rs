@@ -5,6 +5,7 @@
 
 mod crowding;
 mod earliest;
+mod kth;
 mod link;
 mod prober;
 mod search;
@@ -19,6 +20,7 @@ use super::table_tree::{self, Outlines};
 use crate::distance::{Block, Space, Vectors};
 use crate::{Context, Result};
 pub(super) use earliest::Firsts;
+pub(super) use kth::MOST_RANKED;
 
 /// From this many columns, Euclidean distances are filtered through sketches.
 const SKETCH_FROM: usize = 16;

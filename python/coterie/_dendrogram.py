@@ -57,6 +57,8 @@ class Dendrogram:
         if given.shape[1] == 3:
             given = np.c_[given, np.zeros(len(given))]
         self._matrix = _core.checked_linkage(np.require(given, requirements=("C", "A")))
+        if not np.isfinite(given[:, 2]).all():
+            raise ValueError("linkage has an infinite height: some parts are not connected")
         self.names = None if names is None else np.fromiter(names, object)
         self._sizes = None if sizes is None else np.array(sizes, np.float64)
         for name, values in (("names", self.names), ("sizes", self._sizes)):
