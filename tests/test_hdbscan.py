@@ -15,7 +15,7 @@ from tests.estimators import cloud
 from tests.support import assert_same_partition, real
 
 
-def naive_hdbscan(distances, min_size, min_samples, method):
+def naive_hdbscan(distances, min_size, min_samples, method, epsilon=0):
     """By the definition: the components of the graph, as its longest edges go."""
     cores = np.sort(distances)[:, min_samples - 1]
     reach = np.maximum(distances, np.maximum.outer(cores, cores))
@@ -33,12 +33,13 @@ def naive_hdbscan(distances, min_size, min_samples, method):
         below = [follow(part, height) for part in large]
         theirs = sum(child[0] for child in below)
         wins = stability >= theirs - 1e-9 if method == "eom" else not below
-        if wins and birth < np.inf:
-            return stability, [members]
-        return theirs, [cluster for child in below for cluster in child[1]]
+        best, chosen = theirs, [cluster for child in below for cluster in child[1]]
+        if birth < np.inf and (wins or any(born < epsilon for born, _ in chosen)):
+            best, chosen = stability if wins else theirs, [(birth, members)]
+        return best, chosen
 
     labels = np.full(len(distances), -1)
-    for label, rows in enumerate(follow(np.arange(len(distances)), np.inf)[1]):
+    for label, (_, rows) in enumerate(follow(np.arange(len(distances)), np.inf)[1]):
         labels[rows] = label
     return cores, labels
 
@@ -63,6 +64,18 @@ def test_equals_the_definition_amid_ties_in_any_order(method, seed, width, level
     assert_allclose(model.outlier_scores_[::-1], scores)
 
 
+@pytest.mark.parametrize("method", ["eom", "leaf"])
+def test_clusters_that_part_below_epsilon_stay_together(method):
+    X = np.random.default_rng(0).integers(0, 60, (300, 2))
+    counts = set()
+    for epsilon in (0, 3.5, 4, 4.2):
+        model = HDBSCAN(4, 2, epsilon, cluster_selection_method=method).fit(X)
+        expected = naive_hdbscan(naive.distances(X, X), 4, 2, method, epsilon)[1]
+        assert_same_partition(model.labels_, expected)
+        counts.add(expected.max())
+    assert len(counts) > 2
+
+
 @pytest.mark.parametrize("k", [1, 2, 9, 64, 65])
 @pytest.mark.parametrize(("width", "metric"), [(2, "euclidean"), (5, "chebyshev"), (40, "cosine")])
 def test_core_distances_count_the_row_itself(k, width, metric):
@@ -80,8 +93,6 @@ def test_min_samples_is_not_off_by_one():
     [
         {},
         {"cluster_selection_method": "leaf"},
-        {"cluster_selection_epsilon": 0.4},
-        {"cluster_selection_epsilon": 0.4, "cluster_selection_method": "leaf"},
         {"max_cluster_size": 80},
         {"allow_single_cluster": True},
         {"alpha": 2.0},
