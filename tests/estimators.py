@@ -87,6 +87,12 @@ PROFILES = {
             "test_zero_weight_is_a_dropped_row": _RANDOM_SWAPS,
         },
     ),
+    "CLIQUE": Profile(
+        params={"n_intervals": 5, "density_threshold": 0.05, "max_dimensions": 2},
+        on_cloud=lambda X: {"n_intervals": "auto", "density_threshold": "auto"},
+        slow={"density_threshold": 1e-4, "max_dimensions": None, "max_candidates": 10**8},
+        knows_noise=True,
+    ),
     "CURE": Profile(
         on_cloud=lambda X: {"n_clusters": 12, "sample_size": 300, "n_partitions": 2},
         same_start=lambda X: {"n_clusters": 9},

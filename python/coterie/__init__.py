@@ -4,6 +4,7 @@ from coterie import datasets, distance, hierarchy, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, HDBSCAN
+from coterie.grid import CLIQUE
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
 from coterie.partitioning import (
     CLARA,
@@ -21,6 +22,7 @@ from coterie.partitioning import (
 __all__ = [
     "CLARA",
     "CLARANS",
+    "CLIQUE",
     "CURE",
     "DBSCAN",
     "DIANA",

@@ -1,1 +1,6 @@
 """Methods that cluster the occupied cells of a grid."""
+
+from coterie.grid._clique import CLIQUE
+from coterie.grid._subspace_cluster import SubspaceCluster
+
+__all__ = ["CLIQUE", "SubspaceCluster"]

@@ -2,6 +2,7 @@
 
 mod birch;
 mod chameleon;
+mod clique;
 mod convert;
 mod cure;
 mod density;
@@ -35,6 +36,8 @@ mod _core {
     use crate::birch::{birch_summarise, mark_far_rows, pool_features};
     #[pymodule_export]
     use crate::chameleon::chameleon;
+    #[pymodule_export]
+    use crate::clique::{clique, clique_labels};
     #[pymodule_export]
     use crate::cure::cure;
     #[pymodule_export]

@@ -10,6 +10,7 @@
 mod buffer;
 mod earliest;
 pub mod features;
+pub mod intervals;
 pub mod level;
 mod linkage;
 pub mod mixed;

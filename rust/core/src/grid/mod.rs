@@ -1,1 +1,5 @@
 //! Methods that cluster the occupied cells of a grid.
+
+mod clique;
+
+pub use clique::{Clique, CliqueFit, IntervalGrid, SubspaceCluster};
