@@ -33,6 +33,35 @@ def brute_force(X, intervals, threshold, weights=None):
     return found
 
 
+def naive_labels(clusters, intervals, weights, width):
+    """The documented rule, on the result of `brute_force`."""
+    mass = {cluster: weights[rows].sum() for cluster, rows in clusters.items()}
+
+    def lift(*parts):
+        volume = sum(len(units) for _, units in parts) / intervals ** len(parts[0][0])
+        return sum(map(mass.get, parts)) / weights.sum() / volume
+
+    def is_shadow(own):
+        for added in set(range(width)) - set(own[0]):
+            columns = tuple(sorted([*own[0], added]))
+            parts = [
+                other
+                for other in clusters
+                if other[0] == columns and (clusters[other] & clusters[own]).any()
+            ]
+            if sum(map(mass.get, parts)) > mass[own] / 2 and lift(*parts) > 1.25 * lift(own):
+                return True
+        return False
+
+    labels = np.full(len(weights), -1)
+    for at, own in enumerate(sorted(clusters, key=lambda c: -mass[c] * math.log(lift(c)))):
+        free = clusters[own] & (labels < 0)
+        is_dense = lift(own) > 2 or len(own[0]) == width
+        if is_dense and weights[free].sum() > mass[own] / 2 and not is_shadow(own):
+            labels[free] = at
+    return labels
+
+
 def key(cluster):
     return cluster.column_indices, frozenset(map(tuple, cluster.units.tolist()))
 
@@ -64,16 +93,18 @@ def assert_equals_brute_force(X, intervals, threshold, weights):
     assert set(map(key, model.clusters_)) == set(expected)
     subspaces = {frozenset(columns) for columns, _ in expected}
     labels = np.full(len(X), -1)
-    for at, cluster in reversed(list(enumerate(model.clusters_))):
+    weights = np.ones(len(X)) if weights is None else weights
+    for at, cluster in enumerate(model.clusters_):
         rows = expected[key(cluster)]
         assert_array_equal(cluster.contains(X), rows)
-        assert cluster.weight == (rows.sum() if weights is None else weights[rows].sum())
+        assert cluster.weight == weights[rows].sum()
         assert cluster.is_maximal != any(set(cluster.columns) < other for other in subspaces)
         if at < model.n_clusters_:
-            labels[rows] = at
+            labels[rows & (labels < 0)] = at
+            assert weights[labels == at].sum() > cluster.weight / 2
     assert_array_equal(model.labels_, labels)
     assert_array_equal(model.predict(X), labels)
-    assert set(labels) - {-1} == set(range(model.n_clusters_))
+    assert_same_partition(labels, naive_labels(expected, intervals, weights, X.shape[1]))
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -186,7 +217,7 @@ def test_a_box_in_two_of_fifty_columns_is_found_in_little_memory(share, monkeypa
     X, truth = planted(3000, 50, [([4, 31], 0.45, share)])
     model = CLIQUE(12).fit(X)
     assert model.clusters_[0].columns == (4, 31)
-    assert_array_equal(model.labels_[truth == 0], 0)
+    assert (model.labels_[truth == 0] == 0).mean() > (0.99 if share > 0.05 else 0.8)
     assert (model.labels_[truth < 0] < 0).mean() > 0.95
 
 

@@ -26,7 +26,7 @@ class CLIQUE(Clusterer):
     These are ranked by ``share * ln(lift)``, where *lift* is a cluster's share of the rows over
     its share of the units of its columns. Left out are a cluster that lies mostly in denser ones
     with one more column, one with a lift of at most 2 unless it uses every column, and one that
-    loses half of its rows to those ranked before it.
+    shares half of its rows or more with those chosen before it.
 
     Parameters
     ----------

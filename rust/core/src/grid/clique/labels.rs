@@ -2,19 +2,21 @@
 //!
 //! A cluster's *lift* is its share of the weight over its share of the units of its subspace.
 //! Clusters that are shadows of others, or hardly denser than even, are set aside. The rest are
-//! ranked by `share * ln(lift)`, and a row takes the first that holds it.
+//! ranked by `share * ln(lift)`, and each in turn labels its unlabelled rows, if those are most
+//! of it.
 
 use std::collections::BTreeMap;
 
-use coterie_kernels::intervals::keep_within;
-use coterie_kernels::{TILE, lanes_of, zeroed};
+use coterie_kernels::intervals::intersect;
+use coterie_kernels::{TILE, lanes_of};
 
+use super::SubspaceCluster;
 use super::grid::Codes;
+use super::members::first_holders;
 use super::subspace::Subspace;
-use super::{IntervalGrid, SubspaceCluster};
-use crate::context::chunks;
-use crate::data::{Matrix, Weights};
-use crate::error::require;
+use crate::context::ranges;
+use crate::data::Weights;
+use crate::structures::BitSet;
 use crate::{Context, Result};
 
 /// How many times denser one more column must make a cluster, to replace it.
@@ -23,8 +25,6 @@ const SHARPER: f64 = 1.25;
 /// The lift that a cluster needs, unless it uses every column. The stripe that a cluster casts
 /// through an even background is mostly background only if its lift is below this.
 const LEAST_LIFT: f64 = 2.0;
-
-const NO_LABEL: u32 = u32::MAX;
 
 impl SubspaceCluster {
     fn n_units(&self) -> usize {
@@ -56,22 +56,55 @@ pub(super) fn choose(
     let n_rivals = ranked.partition_point(|cluster| cluster.0);
     let clusters = Vec::from_iter(ranked.into_iter().map(|cluster| cluster.2));
 
-    let labels = first_holders(&clusters[..n_rivals], codes, context)?;
-    let mut won = vec![0.0; clusters.len()];
-    for (row, &label) in labels.iter().enumerate().filter(|(_, label)| **label >= 0) {
-        won[label as usize] += weights.of(row);
+    let winners = winners(&clusters[..n_rivals], codes, weights, total, context)?;
+    let mut numbered = Vec::from_iter(clusters.into_iter().enumerate());
+    numbered.sort_by_key(|(at, _)| winners.binary_search(at).is_err());
+    let clusters = Vec::from_iter(numbered.into_iter().map(|(_, cluster)| cluster));
+    let labels = first_holders(&clusters[..winners.len()], codes, context)?;
+    Ok((clusters, winners.len(), labels))
+}
+
+/// The rivals, most of whose weight is in no winner before them.
+fn winners(
+    rivals: &[SubspaceCluster],
+    codes: &Codes,
+    weights: &Weights<'_>,
+    total: f64,
+    context: &Context,
+) -> Result<Vec<usize>> {
+    // Clusters of one subspace are disjoint, so the leading ones win without a look at the rows.
+    let leading = rivals.iter().take_while(|rival| rival.columns == rivals[0].columns).count();
+    let mut winners = Vec::from_iter(0..leading);
+    if leading == rivals.len() {
+        return Ok(winners);
     }
-    let is_winner = |cluster: &SubspaceCluster, won: f64| 2.0 * won > cluster.weight;
-    let mut marked = Vec::from_iter(clusters.into_iter().zip(won));
-    marked.sort_by_key(|(cluster, won)| !is_winner(cluster, *won));
-    let n_labels = marked.partition_point(|(cluster, won)| is_winner(cluster, *won));
-    let clusters = Vec::from_iter(marked.into_iter().map(|(cluster, _)| cluster));
-    if n_labels == n_rivals {
-        return Ok((clusters, n_labels, labels));
+    let labels = first_holders(&rivals[..leading], codes, context)?;
+    let mut free = BitSet::from_fn(codes.n_rows, |row| labels[row] < 0);
+    let mut left = total - rivals[..leading].iter().map(|rival| rival.weight).sum::<f64>();
+    context.begin("ranking clusters", rivals.len() - leading);
+    for (at, rival) in rivals.iter().enumerate().skip(leading) {
+        context.step()?;
+        if 2.0 * left <= rival.weight {
+            continue;
+        }
+        let parts = context.map(ranges(codes.n_tiles(), 2048), |tiles| {
+            let mut rows = rival.rows(codes, tiles.clone());
+            let count = intersect(&free.words()[tiles.clone()], &[0], &mut rows);
+            let weight = weights.values().map_or(count as f64, |all| {
+                let each = rows.iter().zip(all[tiles.start * TILE..].chunks(TILE));
+                each.flat_map(|(&mask, tile)| lanes_of(mask).map(|lane| tile[lane])).sum()
+            });
+            Ok((rows, weight))
+        })?;
+        let won: f64 = parts.iter().map(|part| part.1).sum();
+        if 2.0 * won > rival.weight {
+            let taken = parts.iter().flat_map(|part| &part.0);
+            free.words_mut().iter_mut().zip(taken).for_each(|(free, taken)| *free &= !taken);
+            winners.push(at);
+            left -= won;
+        }
     }
-    drop(labels);
-    let labels = first_holders(&clusters[..n_labels], codes, context)?;
-    Ok((clusters, n_labels, labels))
+    Ok(winners)
 }
 
 /// Each cluster, and whether most of it lies in sharper clusters of one subspace with one more
@@ -129,101 +162,4 @@ fn clusters_and_shadows(
 
 fn without<T: Copy>(values: &[T], dropped: usize) -> Vec<T> {
     [&values[..dropped], &values[dropped + 1..]].concat()
-}
-
-impl IntervalGrid {
-    /// For each row, the first of some clusters fitted on this grid that holds it, or -1.
-    pub fn label(
-        &self,
-        clusters: &[SubspaceCluster],
-        matrix: &Matrix<'_>,
-        context: &Context,
-    ) -> Result<Vec<i32>> {
-        let (width, fitted) = (matrix.width(), self.ranges.len());
-        require!(width == fitted, "X", "has {width} columns, but the grid has {fitted}");
-        let mut columns =
-            Vec::from_iter(clusters.iter().flat_map(|cluster| &cluster.columns).copied());
-        columns.sort_unstable();
-        columns.dedup();
-        first_holders(clusters, &self.encode(matrix, columns, context)?, context)
-    }
-}
-
-/// The first cluster that holds each row, or -1.
-fn first_holders(
-    clusters: &[SubspaceCluster],
-    codes: &Codes,
-    context: &Context,
-) -> Result<Vec<i32>> {
-    let mut subspaces = BTreeMap::<&[usize], Vec<(u32, &SubspaceCluster)>>::new();
-    for (label, cluster) in (0..).zip(clusters) {
-        subspaces.entry(&cluster.columns).or_default().push((label, cluster));
-    }
-    let radix = usize::from(codes.intervals) + 1;
-    let tables = Vec::from_iter(subspaces.values().map(|clusters| table(clusters, radix)));
-    let mut labels: Vec<u32> = zeroed(codes.n_tiles() * TILE);
-    context.begin("labelling rows", codes.n_rows);
-    let scratch = <(Vec<u64>, Vec<u32>)>::default;
-    context.map_with(
-        chunks(&mut labels, 64 * TILE),
-        scratch,
-        |(rows, keys), (start, labels)| {
-            let tiles = start / TILE..(start + labels.len()) / TILE;
-            labels.fill(NO_LABEL);
-            for (at, ((columns, clusters), table)) in subspaces.iter().zip(&tables).enumerate() {
-                if at % 256 == 255 {
-                    context.check()?;
-                }
-                let columns = columns.iter().map(|&column| codes.of(column, tiles.clone()));
-                if let Some(table) = table {
-                    keys.clear();
-                    keys.resize(labels.len(), 0);
-                    for column in columns {
-                        let pairs = keys.iter_mut().zip(column.as_flattened());
-                        pairs.for_each(|(key, &code)| *key = *key * radix as u32 + u32::from(code));
-                    }
-                    let pairs = labels.iter_mut().zip(&*keys);
-                    pairs.for_each(|(label, &key)| *label = table[key as usize].min(*label));
-                    continue;
-                }
-                for &(label, cluster) in clusters {
-                    for sides in cluster.boxes.chunks(cluster.columns.len()) {
-                        rows.clear();
-                        rows.resize(tiles.len(), u64::MAX);
-                        for (column, &[first, last]) in columns.clone().zip(sides) {
-                            keep_within(column, first, last, rows);
-                        }
-                        for (&mask, labels) in rows.iter().zip(labels.chunks_mut(TILE)) {
-                            lanes_of(mask).for_each(|lane| labels[lane] = labels[lane].min(label));
-                        }
-                    }
-                }
-            }
-            context.advance(labels.len());
-            Ok(())
-        },
-    )?;
-    labels.truncate(codes.n_rows);
-    Ok(bytemuck::cast_vec(labels))
-}
-
-/// The label of every unit of a subspace, if its boxes are so many that looking rows up is quicker.
-fn table(clusters: &[(u32, &SubspaceCluster)], radix: usize) -> Option<Vec<u32>> {
-    let width = clusters[0].1.columns.len();
-    if width == 0 {
-        return Some(vec![clusters[0].0]);
-    }
-    let sides: usize = clusters.iter().map(|(_, cluster)| cluster.boxes.len()).sum();
-    let size = u32::try_from(radix.checked_pow(width as u32)?).ok()? as usize;
-    if sides < 32 || size > 256 * sides {
-        return None;
-    }
-    let mut table = vec![NO_LABEL; size];
-    for &(label, cluster) in clusters {
-        for unit in cluster.units.chunks(width) {
-            table[unit.iter().fold(0, |key, &interval| key * radix + usize::from(interval))] =
-                label;
-        }
-    }
-    Some(table)
 }

@@ -12,6 +12,7 @@ mod candidates;
 mod counting;
 mod grid;
 mod labels;
+mod members;
 mod pruning;
 mod subspace;
 
@@ -105,27 +106,28 @@ impl Clique {
 
     /// The intervals and the threshold, for rows that vary in `width` columns.
     fn settings(&self, n_rows: f64, width: usize) -> Result<(u16, f64)> {
-        let automatic = match width {
-            0 | 1 => 2.0 * n_rows.cbrt(),
-            2 => 2.0 * n_rows.cbrt(),
-            FEW_COLUMNS => 1.5 * n_rows.sqrt().sqrt(),
-            _ => (n_rows / 4.0).sqrt().min(10.0),
+        let is_narrow = width <= FEW_COLUMNS;
+        // The columns of the units that the settings are made for.
+        let depth = self.max_dimensions.min(if is_narrow { width } else { 2 }) as u32;
+        let automatic = match depth {
+            _ if !is_narrow => (n_rows / 4.0).sqrt().min(10.0),
+            3 => (2.5 * n_rows.sqrt().sqrt()).min(50.0),
+            _ => (2.5 * n_rows.cbrt()).min(200.0),
         };
-        let most = if width == FEW_COLUMNS { 50.0 } else { 200.0 };
-        let intervals = self.n_intervals.unwrap_or(automatic.round().clamp(5.0, most) as usize);
+        let intervals = self.n_intervals.unwrap_or(automatic.round().max(5.0) as usize);
         require!(
             (2..=MAX_INTERVALS).contains(&intervals),
             "n_intervals",
             "is {intervals}; it must be from 2 to {MAX_INTERVALS}"
         );
         let threshold = self.density_threshold.unwrap_or_else(|| {
-            if width <= FEW_COLUMNS {
-                return 0.8 / intervals.pow(width as u32) as f64;
+            let even_share = (intervals.pow(depth) as f64).recip();
+            if is_narrow {
+                return 0.8 * even_share;
             }
-            // By Bernstein's inequality, evenly spread rows seldom put this many in any unit of
-            // two columns.
-            let mean = n_rows / intervals.pow(2) as f64;
-            let log_units = 2.0 * (width as f64 * intervals as f64).ln();
+            // By Bernstein's inequality, evenly spread rows seldom put this many in any unit.
+            let mean = n_rows * even_share;
+            let log_units = f64::from(depth) * (width as f64 * intervals as f64).ln();
             ((mean + (2.0 * mean * log_units).sqrt() + log_units / 3.0) / n_rows).min(0.5)
         });
         require!(
