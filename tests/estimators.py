@@ -189,6 +189,12 @@ PROFILES = {
         exceptions=TAKES_TABLES
         | {"test_any_real_dtype_is_read_as_its_values": "booleans are words, and not numbers"},
     ),
+    "STING": Profile(
+        params={"depth": 4, "density": 0.1},
+        on_cloud=lambda X: {"depth": None, "density": "auto"},
+        knows_noise=True,
+        exceptions={"test_the_gil_is_released_and_ctrl_c_ends_a_fit": "a fit is over too soon"},
+    ),
     "Standardizer": Profile(
         exceptions={
             name: reason for name, reason in TAKES_TABLES.items() if "not_copied" not in name

@@ -4,7 +4,7 @@ from coterie import datasets, distance, hierarchy, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, HDBSCAN
-from coterie.grid import CLIQUE
+from coterie.grid import CLIQUE, STING
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
 from coterie.partitioning import (
     CLARA,
@@ -27,6 +27,7 @@ __all__ = [
     "DBSCAN",
     "DIANA",
     "HDBSCAN",
+    "STING",
     "AgglomerativeClustering",
     "Birch",
     "BisectingKMeans",

@@ -54,5 +54,21 @@ KMeansFit: TypeAlias = tuple[Array, Array, float, int]
 #: waiting rows; the threshold; and the counts of rows and of rebuilds.
 BirchState: TypeAlias = tuple[Array, Array, Array, Array, Array, float, int, int]
 
+#: The position columns, their bounds and the depth; and the same with any left to the rows.
+StingGrid: TypeAlias = tuple[list[int], list[tuple[float, float]], int]
+StingGridChoice: TypeAlias = tuple[list[int] | None, list[tuple[float, float]] | None, int | None]
+
+#: The number of each column's type of distribution, if it is given, and the conflict limit.
+StingTyping: TypeAlias = tuple[list[int | None], float]
+
+#: Counts; the mean, deviation, minimum and maximum of each attribute; and the types. All are flat.
+StingStatistics: TypeAlias = tuple[Array, Array, Array]
+
+#: Coordinates and statistics.
+StingCells: TypeAlias = tuple[Array, StingStatistics]
+
+#: The leaves with their keys, regions and shares; the regions; the density; the cells visited.
+StingRegions: TypeAlias = tuple[StingCells, tuple[Array, Array, Array], StingStatistics, float, int]
+
 #: In quotes, because touching ``np.random`` imports it.
 RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"

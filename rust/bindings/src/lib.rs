@@ -17,6 +17,7 @@ mod nearest_neighbor;
 mod partitioning;
 mod preprocessing;
 mod prototypes;
+mod sting;
 mod table;
 
 use pyo3::prelude::*;
@@ -71,6 +72,8 @@ mod _core {
     use crate::preprocessing::{fit_scaling, rescale};
     #[pymodule_export]
     use crate::prototypes::{kprototypes, nearest_prototypes, prototype_costs};
+    #[pymodule_export]
+    use crate::sting::{StingIndex, sting_labels};
     #[pymodule_export]
     use crate::vector_level;
 

@@ -1,5 +1,6 @@
 //! Methods that cluster the occupied cells of a grid.
 
 mod clique;
+pub mod sting;
 
 pub use clique::{Clique, CliqueFit, IntervalGrid, SubspaceCluster};

@@ -1,0 +1,185 @@
+//! STING.
+
+use coterie::grid::sting::{
+    self, CellTable, Condition, Distribution, Grid, Index, Query, Sting, Summary,
+};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::convert::{MatrixArg, WeightsArg, matrix_of, weights_of};
+use crate::job::Job;
+
+type Flat<'py, T> = Bound<'py, PyArray1<T>>;
+type Table<'py> = Bound<'py, PyArray2<f64>>;
+
+/// The position columns, their bounds, and the depth.
+type GridParts = (Vec<usize>, Vec<(f64, f64)>, u32);
+/// The same, where any may be left to the rows.
+type GridChoice = (Option<Vec<usize>>, Option<Vec<(f64, f64)>>, Option<u32>);
+/// The number of each column's type of distribution, if it is given, and the conflict limit.
+type Typing = (Vec<Option<usize>>, f64);
+/// Counts; the mean, deviation, minimum and maximum of each attribute; and the types.
+type Statistics<'py> = (Flat<'py, f64>, Flat<'py, f64>, Flat<'py, u8>);
+/// Coordinates and statistics.
+type Cells<'py> = (Flat<'py, u32>, Statistics<'py>);
+/// The leaves with their keys, regions and shares; the regions; the density; the cells visited.
+type Regions<'py> =
+    (Cells<'py>, (Flat<'py, i64>, Flat<'py, i32>, Table<'py>), Statistics<'py>, f64, usize);
+
+#[derive(FromPyObject)]
+struct QueryArg {
+    density: Option<f64>,
+    min_area: f64,
+    conditions: Vec<(usize, (f64, f64))>,
+    share: f64,
+    confidence: f64,
+    start_level: u32,
+    exact: bool,
+    diagonal: bool,
+}
+
+fn settings((position, bounds, depth): GridChoice, (types, conflict_limit): Typing) -> Sting {
+    let of_number = |number: Option<usize>| Distribution::ALL.get(number?).copied();
+    let distributions = types.into_iter().map(of_number).collect();
+    Sting { position, bounds, depth, distributions, conflict_limit }
+}
+
+fn statistics<'py>(py: Python<'py>, counts: Vec<f64>, summaries: &[Summary]) -> Statistics<'py> {
+    let numbers = summaries.iter().flat_map(|own| [own.mean, own.deviation, own.min, own.max]);
+    let types = summaries.iter().map(|own| own.distribution as u8);
+    (counts.into_pyarray(py), PyArray1::from_iter(py, numbers), PyArray1::from_iter(py, types))
+}
+
+fn cells(py: Python<'_>, table: CellTable) -> Cells<'_> {
+    (table.coordinates.into_pyarray(py), statistics(py, table.counts, &table.summaries))
+}
+
+/// A hierarchy of cells. It never changes: updates return a new one.
+#[pyclass(frozen, module = "coterie._core")]
+pub(crate) struct StingIndex(Index);
+
+#[pymethods]
+impl StingIndex {
+    /// An index that holds no rows yet.
+    #[new]
+    fn new<'py>(
+        py: Python<'py>,
+        width: usize,
+        grid: GridParts,
+        typing: Typing,
+        job: Job<'py>,
+    ) -> PyResult<Self> {
+        let settings = settings((None, None, None), typing);
+        job.run(py, |_| settings.empty(Grid::new(grid.0, grid.1, grid.2)?, width).map(Self))
+    }
+
+    #[staticmethod]
+    fn fit<'py>(
+        py: Python<'py>,
+        rows: MatrixArg<'py>,
+        weights: WeightsArg<'py>,
+        grid: GridChoice,
+        typing: Typing,
+        job: Job<'py>,
+    ) -> PyResult<Self> {
+        let (rows, weights, settings) =
+            (rows.view()?, weights_of(&weights)?, settings(grid, typing));
+        job.run(py, |context| settings.fit(&rows.check(context)?, weights, context).map(Self))
+    }
+
+    fn grid(&self) -> GridParts {
+        let grid = self.0.grid();
+        (grid.position().to_vec(), grid.bounds().to_vec(), grid.depth())
+    }
+
+    fn insert<'py>(
+        &self,
+        py: Python<'py>,
+        rows: MatrixArg<'py>,
+        weights: WeightsArg<'py>,
+        may_grow: bool,
+        job: Job<'py>,
+    ) -> PyResult<Self> {
+        let (rows, weights) = (rows.view()?, weights_of(&weights)?);
+        job.run(py, |context| {
+            self.0.insert(&rows.check(context)?, weights, may_grow, context).map(Self)
+        })
+    }
+
+    fn delete<'py>(
+        &self,
+        py: Python<'py>,
+        rows: MatrixArg<'py>,
+        weights: WeightsArg<'py>,
+        job: Job<'py>,
+    ) -> PyResult<Self> {
+        let (rows, weights) = (rows.view()?, weights_of(&weights)?);
+        job.run(py, |context| self.0.delete(&rows.check(context)?, weights, context).map(Self))
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.0.is_like(&other.0)
+    }
+
+    fn merge<'py>(&self, py: Python<'py>, other: &Self, job: Job<'py>) -> PyResult<Self> {
+        job.run(py, |context| self.0.merge(&other.0, context).map(Self))
+    }
+
+    fn rows<'py>(&self, py: Python<'py>, job: Job<'py>) -> PyResult<(Table<'py>, Flat<'py, f64>)> {
+        let (values, weights) = job.run(py, |context| self.0.rows(context))?;
+        Ok((matrix_of(py, values, self.0.width())?, weights.into_pyarray(py)))
+    }
+
+    fn cells<'py>(&self, py: Python<'py>, level: u32, job: Job<'py>) -> PyResult<Cells<'py>> {
+        Ok(cells(py, job.run(py, |_| self.0.cells(level))?))
+    }
+
+    fn query<'py>(
+        &self,
+        py: Python<'py>,
+        query: QueryArg,
+        job: Job<'py>,
+    ) -> PyResult<Regions<'py>> {
+        let QueryArg { density, min_area, share, confidence, start_level, exact, diagonal, .. } =
+            query;
+        let condition = |(attribute, range)| Condition { attribute, range };
+        let conditions = query.conditions.into_iter().map(condition).collect();
+        let query = Query {
+            density,
+            min_area,
+            conditions,
+            share,
+            confidence,
+            start_level,
+            exact,
+            diagonal,
+        };
+        let found = job.run(py, |context| self.0.query(&query, context))?;
+        let shares = matrix_of(py, found.leaf_shares.into_flattened(), 2)?;
+        Ok((
+            cells(py, found.leaves),
+            (found.leaf_keys.into_pyarray(py), found.leaf_regions.into_pyarray(py), shares),
+            statistics(py, found.counts, &found.summaries),
+            found.density,
+            found.n_visited,
+        ))
+    }
+}
+
+/// The region of each row, or -1, given the keys and the regions of a query's leaves.
+#[pyfunction]
+pub(crate) fn sting_labels<'py>(
+    py: Python<'py>,
+    rows: MatrixArg<'py>,
+    grid: GridParts,
+    leaves: (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i32>),
+    border: bool,
+    job: Job<'py>,
+) -> PyResult<Flat<'py, i32>> {
+    let (rows, leaves) = (rows.view()?, (leaves.0.as_slice()?, leaves.1.as_slice()?));
+    let labels = job.run(py, |context| {
+        let grid = Grid::new(grid.0, grid.1, grid.2)?;
+        sting::label_rows(&grid, leaves, &rows.check(context)?, border, context)
+    })?;
+    Ok(labels.into_pyarray(py))
+}
