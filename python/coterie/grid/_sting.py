@@ -45,7 +45,7 @@ class STING(Clusterer):
     ----------
     density : float or "auto", default="auto"
         The least rows per unit of area in each leaf of a cluster. "auto" is 0.65 of the density
-        around the median row, and drops regions that hold fewer rows than that row's leaf.
+        around the median row, and drops regions with fewer rows to spare than that row's leaf.
     min_area : float, default=0
         The least area of a cluster.
     position : list of column names or numbers, optional
@@ -259,6 +259,18 @@ class STING(Clusterer):
         """The least density of a cluster's leaves."""
         return self.regions_.density
 
+    @property
+    def position_(self) -> list[Any]:
+        """The columns that place a row."""
+        self._check_fitted()
+        return self._index.layout.position
+
+    @property
+    def attributes_(self) -> list[Any]:
+        """The other columns."""
+        self._check_fitted()
+        return self._index.layout.attributes
+
     def _answer(self, index: Index, query: _Query) -> Regions:
         return Regions(index.layout, self._apply(index.native.query, query), self.n_jobs)
 
@@ -271,7 +283,6 @@ class STING(Clusterer):
         self, index: Index, regions: Regions | None = None, labels: Array | None = None
     ) -> Self:
         self._index, self._regions, layout = index, regions, index.layout
-        self.position_, self.attributes_ = layout.position, layout.attributes
         self.bounds_, self.depth_ = np.array(layout.grid[1]), layout.grid[2]
         if labels is None:
             vars(self).pop("labels_", None)

@@ -29,7 +29,7 @@ pub struct Condition {
 #[derive(Clone, Debug)]
 pub struct Query {
     /// The least rows per unit of area in each leaf. By default 0.65 of the density around the
-    /// median row; a region must then also hold as many rows as that row's leaf.
+    /// median row; a region must then also have as many rows to spare as that row's leaf.
     pub density: Option<f64>,
     /// The least area of a region.
     pub min_area: f64,
@@ -95,9 +95,10 @@ impl Index {
     pub fn query(&self, query: &Query, context: &Context) -> Result<Regions> {
         self.check(query)?;
         let leaf_area = self.grid.leaf_area();
-        let (leaf_count, region_count) = match query.density {
-            Some(density) => (density * leaf_area, 0.0),
-            None => (DENSE_SHARE * self.typical_count(), self.typical_count()),
+        let (leaf_count, least_spare) = match query.density {
+            Some(density) => (density * leaf_area, f64::MIN),
+            // Chance lifts a few leaves at the fringe of a cluster just over any limit.
+            None => [DENSE_SHARE, 1.0 - DENSE_SHARE].map(|part| part * self.typical_count()).into(),
         };
         let (mut relevant, n_visited) = self.descend(query, leaf_count * EASE, context)?;
         relevant.sort_unstable_by_key(|leaf| leaf.key);
@@ -113,7 +114,8 @@ impl Index {
             let places = members.iter().map(|&(_, at)| at as usize);
             let (count, summaries) = self.rules.pool(places.clone().map(|at| relevant[at].cell));
             let area = members.len() as f64 * leaf_area;
-            if count >= region_count * EASE && area >= query.min_area * EASE {
+            let spare = count - members.len() as f64 * leaf_count;
+            if spare >= least_spare * EASE && area >= query.min_area * EASE {
                 places.for_each(|at| regions[at] = found.counts.len() as i32);
                 found.counts.push(count);
                 found.summaries.extend(summaries);
