@@ -111,6 +111,10 @@ PROFILES = {
             "test_zero_weight_is_a_dropped_row": "a weightless row can be a core, as in sklearn",
         },
     ),
+    "DENCLUE": Profile(
+        on_cloud=lambda X: {"bandwidth": 0.11 * X.shape[1] ** 0.5, "shape": "centred"},
+        knows_noise=True,
+    ),
     "AgglomerativeClustering": Profile(
         on_cloud=lambda X: {"n_clusters": 40},
         with_cosine={"linkage": "average"},

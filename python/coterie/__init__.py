@@ -5,6 +5,8 @@ from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, HDBSCAN
 from coterie.grid import CLIQUE, STING
+from coterie.grid import CLIQUE
+from coterie.density import DBSCAN, DENCLUE, HDBSCAN
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
 from coterie.partitioning import (
     CLARA,
@@ -25,6 +27,7 @@ __all__ = [
     "CLIQUE",
     "CURE",
     "DBSCAN",
+    "DENCLUE",
     "DIANA",
     "HDBSCAN",
     "STING",

@@ -4,7 +4,7 @@ Labels may be of any kind, words included. Each score takes two parameters that 
 
 noise : {"cluster", "ignore", "singletons"}, default="cluster"
     How rows labelled -1 count: as one more cluster, as in scikit-learn; not at all; or each as a
-    cluster of its own.
+    cluster of its own, which is the default of `dbcv_score`.
 n_jobs : int, optional
     Threads; by default every core. The result does not depend on it.
 """
@@ -21,6 +21,7 @@ __all__ = [
     "adjusted_rand_score",
     "calinski_harabasz_score",
     "davies_bouldin_score",
+    "dbcv_score",
     "normalized_mutual_info_score",
     "silhouette_samples",
     "silhouette_score",
@@ -159,6 +160,46 @@ def davies_bouldin_score(
     0.2
     """
     return _around_means(_core.davies_bouldin, X, labels, noise, n_jobs)
+
+
+def dbcv_score(
+    X: Any,
+    labels: Any,
+    *,
+    metric: _space.Metric = "euclidean",
+    d: float | None = None,
+    noise: str = "singletons",
+    n_jobs: int | None = None,
+    **kwds: Any,
+) -> float:
+    """How much denser clusters are within than between, whatever their shape: from -1 to 1.
+
+    This is the density-based clustering validation index of Moulavi et al. (2014). Higher is
+    better. Time is quadratic in the size of a cluster, and memory is linear in the rows.
+
+    Parameters
+    ----------
+    X, metric, n_jobs, **kwds
+        As in `silhouette_samples`.
+    labels : sequence
+        The cluster of each row. At least 2 clusters must have two rows or more.
+    d : float, optional
+        The dimensions of the data; by default its columns. Precomputed distances need it.
+    noise : {"cluster", "ignore", "singletons"}, default="singletons"
+        How rows labelled -1 count. A row alone in its cluster scores 0, so by default noise
+        draws the score towards 0, as in the paper.
+
+    Examples
+    --------
+    >>> from coterie.metrics import dbcv_score
+    >>> dbcv_score([[0], [1], [10], [11], [50]], [0, 0, 1, 1, -1])
+    0.72
+    """
+    space, bound = _space.fit_space(X, metric, kwds)
+    if d is None and bound.is_precomputed:
+        raise ValueError("d is None; with precomputed distances, give the dimensions of the data")
+    dimensions = _parameters.number("d", bound.width if d is None else d)
+    return _job.run(_core.dbcv, (_labelled(space, labels, noise), dimensions), n_jobs, bound.names)
 
 
 def adjusted_rand_score(

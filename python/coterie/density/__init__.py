@@ -1,9 +1,11 @@
 """Methods that find dense regions of any shape, and call the rest noise."""
 
 from coterie.density._dbscan import DBSCAN
+from coterie.density._denclue import DENCLUE
 from coterie.density._hdbscan import HDBSCAN
 
 __all__ = [
     "DBSCAN",
+    "DENCLUE",
     "HDBSCAN",
 ]

@@ -64,6 +64,14 @@ pub(crate) fn davies_bouldin(rows: Labelled<'_>, job: Job<'_>) -> PyResult<f64> 
     rows.score(job, evaluation::davies_bouldin)
 }
 
+/// The density-based clustering validation index, in this many dimensions.
+#[pyfunction]
+pub(crate) fn dbcv(rows: Labelled<'_>, dimensions: f64, job: Job<'_>) -> PyResult<f64> {
+    rows.score(job, |space, partition, context| {
+        evaluation::dbcv(space, partition, dimensions, context)
+    })
+}
+
 /// The adjusted Rand index.
 #[pyfunction]
 pub(crate) fn adjusted_rand(

@@ -5,6 +5,7 @@ mod chameleon;
 mod clique;
 mod convert;
 mod cure;
+mod denclue;
 mod density;
 mod distance;
 mod evaluation;
@@ -42,12 +43,14 @@ mod _core {
     #[pymodule_export]
     use crate::cure::cure;
     #[pymodule_export]
+    use crate::denclue::{Landscape, denclue};
+    #[pymodule_export]
     use crate::density::{CoreIndex, dbscan};
     #[pymodule_export]
     use crate::distance::{distances_within, pairwise};
     #[pymodule_export]
     use crate::evaluation::{
-        adjusted_rand, calinski_harabasz, davies_bouldin, normalized_mutual_info,
+        adjusted_rand, calinski_harabasz, davies_bouldin, dbcv, normalized_mutual_info,
         silhouette_samples, silhouette_score,
     };
     #[pymodule_export]

@@ -11,6 +11,7 @@ mod buffer;
 mod earliest;
 pub mod features;
 pub mod intervals;
+mod influence;
 pub mod level;
 mod linkage;
 pub mod mixed;
@@ -34,6 +35,7 @@ mod tiles;
 pub use buffer::{as_atomics, prefetch, zeroed};
 pub use bytemuck::Zeroable;
 pub use earliest::later_than;
+pub use influence::{InversePowers, Pull};
 pub use linkage::{
     Blend, Frontier, Splintering, foreign, gaps_to_boxes, least, min_plus, moments,
     total_and_farthest,

@@ -45,7 +45,7 @@ fn log2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
 }
 
 #[inline(always)]
-fn exp2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
+pub(crate) fn exp2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
     const INVERSE_FACTORIALS: [f64; 13] = {
         let (mut table, mut n) = ([1.0; 13], 1);
         while n < 13 {

@@ -1,6 +1,7 @@
 //! Methods that find dense regions of any shape, and call the rest noise.
 
 mod dbscan;
+pub mod denclue;
 mod hdbscan;
 mod knee;
 mod nearest_core;

@@ -11,6 +11,7 @@ use super::Index;
 use crate::distance::{Precomputed, Space};
 use crate::structures::{BitSet, Merge, UnionFind, sorted_by_height};
 use crate::{Context, Result};
+pub(crate) use prim::grow as grow_tree;
 
 /// From this many columns, boxes prune too little to make up for Borůvka's several rounds, unless
 /// sketches filter the pairs.

@@ -11,7 +11,7 @@ use crate::{Context, Result};
 type Waiting = (u32, f64, u32, f64);
 
 /// The edges among `rows`, with reduced heights, in the order in which they are found.
-pub(super) fn grow(
+pub(crate) fn grow(
     space: &Space<'_>,
     rows: Vec<u32>,
     floors: Option<&[f64]>,
