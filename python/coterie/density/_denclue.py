@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,22 @@ from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
 from coterie._types import Array
 from coterie._warn import warn
+
+
+class _Survey:
+    """The cells and attractors of a fit as plain arrays, indexed on first use."""
+
+    def __init__(self, arrays: tuple[Any, ...], settings: tuple[float, float, int]) -> None:
+        self.arrays, self.settings = arrays, settings
+        self._index: _core.Landscape | None = None
+
+    def indexed(self, apply: Callable[..., _core.Landscape]) -> _core.Landscape:
+        if self._index is None:
+            self._index = apply(_core.Landscape, self.arrays, self.settings)
+        return self._index
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_index": None}
 
 
 class DENCLUE(Clusterer):
@@ -24,7 +41,7 @@ class DENCLUE(Clusterer):
     ----------
     bandwidth : float or "auto", default="auto"
         How far a row's influence spreads. "auto" is half the median distance from a row to the
-        ``sqrt(n)``-th nearest of the ``n`` distinct rows.
+        ``sqrt(n)``-th nearest of the ``n`` distinct rows; on one column, the ``n**0.75``-th.
     noise_level : float or "auto", default="auto"
         The least density of a cluster's attractor; a lone row's is its weight. "auto" is a share
         of the median density at the rows: 0.8, or 0.1 for centred clusters.
@@ -119,15 +136,14 @@ class DENCLUE(Clusterer):
         self.attractor_densities_, self.attractor_labels_ = densities, labels
         self.attractor_indices_, self.labels_ = indices, self._labels_of(indices)
         self.bandwidth_, self.noise_level_, self.n_iter_ = bandwidth, level, min(rounds, max_iter)
-        self._survey, self._total_weight = (arrays, settings), float(cell_weights.sum())
-        self._landscape: _core.Landscape | None = None
+        self._survey, self._total_weight = _Survey(arrays, settings), float(cell_weights.sum())
         self._remember_columns(rows.shape[1], names)
         return self
 
     def predict(self, X: Any) -> Array:
         """The cluster of the attractor that each row climbs to on the fitted density, or -1."""
         rows = self._new_rows(X)
-        return self._labels_of(self._apply(self._indexed().attractors_of, rows))
+        return self._labels_of(self._apply(self._survey.indexed(self._apply).attractors_of, rows))
 
     def density(self, X: Any) -> Array:
         """The density at each row, on the scale of `noise_level`."""
@@ -142,19 +158,11 @@ class DENCLUE(Clusterer):
 
     def _log_densities(self, X: Any) -> Array:
         rows = self._new_rows(X)
-        return self._apply(self._indexed().log_densities, rows)
+        return self._apply(self._survey.indexed(self._apply).log_densities, rows)
 
     def _labels_of(self, attractors: Array) -> Array:
         labels: Array = np.append(self.attractor_labels_, -1)[attractors]
         return labels
-
-    def _indexed(self) -> _core.Landscape:
-        if self._landscape is None:
-            self._landscape = self._apply(_core.Landscape, *self._survey)
-        return self._landscape
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | ({"_landscape": None} if "_landscape" in vars(self) else {})
 
 
 def _has_few_columns(rows: Array) -> bool:

@@ -41,7 +41,8 @@ pub(super) fn origin(rows: &Rows<'_>, weights: Weights<'_>, context: &Context) -
     })
 }
 
-/// A share of the median distance from a row to the `√n`-th nearest of the `n` distinct rows.
+/// A share of the median distance from a row to the `√n`-th nearest of the `n` distinct rows;
+/// on one column, to the `n^(3/4)`-th.
 pub(super) fn bandwidth(
     rows: &Rows<'_>,
     weights: Weights<'_>,
@@ -53,9 +54,12 @@ pub(super) fn bandwidth(
     let distinct = Cells::of(rows, weights, &halving, context)?;
     let len = distinct.weights.len();
     let space = Matrix::from_rows(&distinct.means, rows.width)?;
+    // On a line no path leads round a chance dip, so the density has to be smoother.
+    let varying = (0..rows.width).map(|at| space.range(at)).filter(|(low, high)| low < high);
+    let share = (len as f64).powf(if varying.count() == 1 { -0.25 } else { -0.5 });
     let space = Space::new(space, &Metric::Euclidean, context)?;
     let n_targets = len.min(ALL_TARGETS_UP_TO.max(16 * len.isqrt()));
-    let rank = ((n_targets as f64 / (len as f64).sqrt()).round() as usize).min(n_targets - 1);
+    let rank = ((n_targets as f64 * share).round() as usize).min(n_targets - 1);
     let targets = space.gather(spread_over(len, n_targets), context)?;
     let mut reaches = context.map_with(
         spread_over(len, len.min(QUERIES)).into_iter(),
