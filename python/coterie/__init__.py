@@ -3,10 +3,8 @@
 from coterie import datasets, distance, hierarchy, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
-from coterie.density import DBSCAN, HDBSCAN
-from coterie.grid import CLIQUE, STING
-from coterie.grid import CLIQUE
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN
+from coterie.grid import CLIQUE, STING
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
 from coterie.partitioning import (
     CLARA,

@@ -10,8 +10,8 @@
 mod buffer;
 mod earliest;
 pub mod features;
-pub mod intervals;
 mod influence;
+pub mod intervals;
 pub mod level;
 mod linkage;
 pub mod mixed;
