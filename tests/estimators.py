@@ -199,6 +199,19 @@ PROFILES = {
         knows_noise=True,
         exceptions={"test_the_gil_is_released_and_ctrl_c_ends_a_fit": "a fit is over too soon"},
     ),
+    "Shrinking": Profile(slow={"n_cells": 4, "tol": 0, "max_iter": 1000}),
+    "ShrinkingClustering": Profile(
+        on_cloud=lambda X: {"n_cells": [10, 20], "max_iter": 3}, knows_noise=True
+    ),
+    "WaveCluster": Profile(
+        params={"n_cells": 16, "threshold": 0},
+        on_cloud=lambda X: (
+            ({"wavelet": "cdf22", "n_cells": "auto"} if X.shape[1] < 6 else {"n_cells": 6})
+            | {"min_cluster_size": 0, "threshold": "auto"}
+        ),
+        slow={"n_cells": 2**20, "n_levels": 10},
+        knows_noise=True,
+    ),
     "Standardizer": Profile(
         exceptions={
             name: reason for name, reason in TAKES_TABLES.items() if "not_copied" not in name

@@ -5,6 +5,8 @@ from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN
 from coterie.grid import CLIQUE, STING
+from coterie.density import DBSCAN, HDBSCAN, ShrinkingClustering
+from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
 from coterie.partitioning import (
     CLARA,
@@ -42,6 +44,8 @@ __all__ = [
     "MiniBatchKMeans",
     "NearestNeighborClustering",
     "NotFittedError",
+    "ShrinkingClustering",
+    "WaveCluster",
     "__version__",
     "datasets",
     "distance",

@@ -7,6 +7,7 @@ from coterie._types import (
     KMeansFit,
     KMeansSettings,
     PrototypeModel,
+    ShrinkingRules,
     Space,
     Sparse,
     StingCells,
@@ -21,6 +22,46 @@ __version__: str
 def vector_level() -> str: ...
 def pairwise(queries: Space, targets: Space, job: Job) -> Array: ...
 def distances_within(space: Space, is_condensed: bool, job: Job) -> Array: ...
+def wavecluster(
+    matrix: Array,
+    weights: Array | None,
+    grid: tuple[list[tuple[float, float]] | None, list[int] | None, bool],
+    transform: tuple[str, int],
+    cut: tuple[float | None, float | None, float | None],
+    job: Job,
+) -> tuple[
+    Array, list[tuple[Array, Array, Array, float]], list[tuple[float, float]], list[int]
+]: ...
+def wavecluster_predict(
+    matrix: Array,
+    grid: tuple[list[tuple[float, float]], list[int]],
+    transform: tuple[str, int],
+    fitted: tuple[Array, Array, Array, float],
+    job: Job,
+) -> Array: ...
+def shrink(
+    matrix: Array,
+    weights: Array | None,
+    grid: tuple[list[tuple[float, float]] | None, int | None],
+    rules: ShrinkingRules,
+    job: Job,
+) -> tuple[Array, Array, list[tuple[float, float]], int, list[tuple[Array, Array]]]: ...
+def shrink_again(
+    matrix: Array,
+    grid: tuple[list[tuple[float, float]], int],
+    rules: ShrinkingRules,
+    rounds: list[tuple[Array, Array]],
+    job: Job,
+) -> Array: ...
+def shrinking_clusters(
+    matrix: Array,
+    weights: Array | None,
+    grid: tuple[list[tuple[float, float]] | None, list[int] | None],
+    rules: ShrinkingRules,
+    min_cluster_size: float | None,
+    job: Job,
+) -> tuple[Array, Array, list[int], list[tuple[float, float]], list[int], int]: ...
+def in_unit_cube(matrix: Array, ends: list[tuple[float, float]], job: Job) -> Array: ...
 def fit_scaling(
     matrix: Array, method: str, weights: Array | None, job: Job
 ) -> tuple[Array, Array]: ...

@@ -70,5 +70,8 @@ StingCells: TypeAlias = tuple[Array, StingStatistics]
 #: The leaves with their keys, regions and shares; the regions; the density; the cells visited.
 StingRegions: TypeAlias = tuple[StingCells, tuple[Array, Array, Array], StingStatistics, float, int]
 
+#: The least weight of a dense cell, the shortest move, ``max_iter`` and ``tol``.
+ShrinkingRules: TypeAlias = tuple[float, float, int, float]
+
 #: In quotes, because touching ``np.random`` imports it.
 RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"

@@ -1,4 +1,4 @@
-"""Preparing columns for the methods that add them up."""
+"""Preparing rows for clustering: columns on one scale, and tighter clusters."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ import numpy as np
 
 from coterie import _core, _frames, _input, _job, _parameters
 from coterie._base import Transformer
+from coterie._shrinking import Shrinking
 from coterie._table import Schema
 from coterie._types import Array
 
-__all__ = ["Standardizer"]
+__all__ = ["Shrinking", "Standardizer"]
 
 
 class Standardizer(Transformer):

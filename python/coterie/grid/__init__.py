@@ -4,5 +4,13 @@ from coterie.grid._clique import CLIQUE
 from coterie.grid._sting import STING
 from coterie.grid._sting_results import Cells, Regions
 from coterie.grid._subspace_cluster import SubspaceCluster
+from coterie.grid._wavecluster import WaveCluster
 
-__all__ = ["CLIQUE", "STING", "Cells", "Regions", "SubspaceCluster"]
+__all__ = [
+    "CLIQUE",
+    "STING",
+    "Cells",
+    "Regions",
+    "SubspaceCluster",
+    "WaveCluster",
+]

@@ -18,8 +18,11 @@ mod nearest_neighbor;
 mod partitioning;
 mod preprocessing;
 mod prototypes;
+mod shrinking;
+mod sparse_grid;
 mod sting;
 mod table;
+mod wavecluster;
 
 use pyo3::prelude::*;
 
@@ -76,9 +79,13 @@ mod _core {
     #[pymodule_export]
     use crate::prototypes::{kprototypes, nearest_prototypes, prototype_costs};
     #[pymodule_export]
+    use crate::shrinking::{in_unit_cube, shrink, shrink_again, shrinking_clusters};
+    #[pymodule_export]
     use crate::sting::{StingIndex, sting_labels};
     #[pymodule_export]
     use crate::vector_level;
+    #[pymodule_export]
+    use crate::wavecluster::{wavecluster, wavecluster_predict};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -5,6 +5,7 @@ pub mod denclue;
 mod hdbscan;
 mod knee;
 mod nearest_core;
+pub mod shrinking;
 
 pub use dbscan::{Dbscan, DbscanFit};
 pub use hdbscan::{CondensedTree, Extraction, Flat, Hdbscan, Hierarchy, Selection};

@@ -2,5 +2,6 @@
 
 mod clique;
 pub mod sting;
+pub mod wavecluster;
 
 pub use clique::{Clique, CliqueFit, IntervalGrid, SubspaceCluster};

@@ -6,6 +6,7 @@ mod features;
 pub(crate) mod means;
 mod merges;
 mod sort;
+pub mod sparse_grid;
 mod union_find;
 
 pub use bit_set::BitSet;

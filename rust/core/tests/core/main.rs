@@ -18,6 +18,7 @@ mod spaces;
 #[path = "../../../kernels/tests/kernels/tables.rs"]
 mod tables;
 mod union_find;
+mod wavecluster;
 
 use coterie::Context;
 
