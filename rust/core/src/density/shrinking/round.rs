@@ -104,8 +104,9 @@ impl Round {
         let tasks = chunks(&mut moves, near.batch()).zip(vectors.chunks_mut(near.batch() * width));
         let scratch = || (Search::default(), vec![0.0; width + 1]);
         context.map_with(tasks, scratch, |(search, around), ((first, moves), vectors)| {
+            let mut hint = first.min(self.cells.len());
             for ((cell, out), vector) in (first..).zip(moves).zip(vectors.chunks_exact_mut(width)) {
-                let own = self.cells.find(asking.at(cell));
+                let own = self.cells.find_near(asking.at(cell), &mut hint);
                 if own.is_none() && rules.min_cell_weight > 0.0 {
                     continue;
                 }

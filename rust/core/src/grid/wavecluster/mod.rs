@@ -219,13 +219,14 @@ impl Resolution {
     /// The cluster of each of some cells of the lattice.
     fn of(&self, fine: &Cells, context: &Context) -> Result<Vec<i32>> {
         let (delay, mut labels) = (self.wavelet.delay(self.level as u32), zeroed(fine.len()));
-        context.map(chunks(&mut labels, task_rows(200 + fine.width())), |(first, labels)| {
-            let mut coarse = vec![0; fine.width()];
+        context.map(chunks(&mut labels, task_rows(40 + fine.width())), |(first, labels)| {
+            let (mut coarse, mut hint) = (vec![0; fine.width()], 0);
             for (cell, label) in (first..).zip(labels) {
                 for (out, &at) in coarse.iter_mut().zip(fine.at(cell)) {
                     *out = (at + delay).max(0) >> self.level;
                 }
-                *label = self.grid.cells().find(&coarse).map_or(NOISE, |cell| self.labels[cell]);
+                let found = self.grid.cells().find_near(&coarse, &mut hint);
+                *label = found.map_or(NOISE, |cell| self.labels[cell]);
             }
             Ok(())
         })?;

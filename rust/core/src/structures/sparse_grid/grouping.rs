@@ -63,6 +63,19 @@ impl Grouping {
         let tasks = chunks(&mut groups, size).zip(keys.chunks_mut(size * words.len()));
         context.map(tasks, |((first, groups), keys)| {
             let (mut point, count) = (vec![0; width], groups.len());
+            if let ([first_axis, second_axis], [_]) = (limits, words.as_slice()) {
+                // With a known width, a point stays in registers.
+                for ((item, group), key) in (first..).zip(groups).zip(keys) {
+                    let mut point = [0; 2];
+                    if locate(item, &mut point) {
+                        *key = point[0].abs_diff(first_axis.0) << bits[1]
+                            | point[1].abs_diff(second_axis.0);
+                    } else {
+                        *group = NOWHERE;
+                    }
+                }
+                return Ok(());
+            }
             for (at, group) in groups.iter_mut().enumerate() {
                 if !locate(first + at, &mut point) {
                     *group = NOWHERE;

@@ -72,14 +72,28 @@ impl Cells {
         self.coordinates
     }
 
-    /// The cell with these coordinates.
-    pub fn find(&self, point: &[i32]) -> Option<usize> {
-        let cell = first_where(0..self.len(), |cell| self.at(cell) >= point);
-        (cell < self.len() && self.at(cell) == point).then_some(cell)
+    /// The cell with these coordinates. `hint` is where the last search ended, which makes a run of
+    /// rising points quick.
+    pub(crate) fn find_near(&self, point: &[i32], hint: &mut usize) -> Option<usize> {
+        let is_reached = |cell: usize| self.at(cell).iter().ge(point);
+        let (mut among, mut step) = (*hint..self.len(), 1);
+        if *hint > 0 && is_reached(*hint - 1) {
+            among = 0..*hint;
+        } else {
+            while among.len() > step && !is_reached(among.start + step - 1) {
+                (among.start, step) = (among.start + step, 2 * step);
+            }
+            among.end = among.end.min(among.start + step);
+        }
+        *hint = first_where(among, is_reached);
+        (*hint < self.len() && self.at(*hint).iter().eq(point)).then_some(*hint)
     }
 
     /// Some cells, listed in rising order.
     pub(crate) fn take(&self, listed: &[usize]) -> Self {
+        if listed.len() == self.len() {
+            return self.clone();
+        }
         let mut coordinates = Vec::with_capacity(listed.len() * self.width);
         listed.iter().for_each(|&cell| coordinates.extend_from_slice(self.at(cell)));
         Self { coordinates, width: self.width }
@@ -101,11 +115,13 @@ impl Cells {
 /// The first number that passes a test which all later ones pass too, or the end of the range.
 #[inline]
 fn first_where(mut range: Range<usize>, test: impl Fn(usize) -> bool) -> usize {
-    while !range.is_empty() {
-        let middle = range.start + range.len() / 2;
-        range = if test(middle) { range.start..middle } else { middle + 1..range.end };
+    let mut size = range.len();
+    while size > 1 {
+        let middle = range.start + size / 2;
+        range.start = std::hint::select_unpredictable(test(middle), range.start, middle);
+        size -= size / 2;
     }
-    range.start
+    range.start + usize::from(size == 1 && !test(range.start))
 }
 
 /// Cells with a value each: the weight of their rows, or something made from it.
