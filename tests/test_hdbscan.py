@@ -68,9 +68,9 @@ def test_equals_the_definition_amid_ties_in_any_order(method, seed, width, level
 def test_clusters_that_part_below_epsilon_stay_together(method):
     X = np.random.default_rng(0).integers(0, 60, (300, 2))
     counts = set()
-    for epsilon in (0, 3.5, 4, 4.2):
-        model = HDBSCAN(4, 2, epsilon, cluster_selection_method=method).fit(X)
-        expected = naive_hdbscan(naive.distances(X, X), 4, 2, method, epsilon)[1]
+    for epsilon in (0, 4.5, 5, 5.5):
+        model = HDBSCAN(4, 2, epsilon, metric="manhattan", cluster_selection_method=method).fit(X)
+        expected = naive_hdbscan(naive.distances(X, X, "manhattan"), 4, 2, method, epsilon)[1]
         assert_same_partition(model.labels_, expected)
         counts.add(expected.max())
     assert len(counts) > 2

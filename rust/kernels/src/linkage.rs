@@ -115,13 +115,7 @@ impl Blend {
                     b
                 }
             }
-            Self::Greatest => {
-                if a > b {
-                    a
-                } else {
-                    b
-                }
-            }
+            Self::Greatest => a.max(b),
             Self::Linear([first, second, term]) => first * a + second * b + term,
         }
     }

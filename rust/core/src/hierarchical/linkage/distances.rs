@@ -187,75 +187,69 @@ impl<'a> Distances<'a> {
         jobs
     }
 
-    /// Rows in a task, if each takes this many cycles a leaf.
-    fn task_size(&self, cycles: usize) -> usize {
-        (task_rows(self.column_rows.len() * cycles / TILE) / TILE).clamp(TOGETHER, 2 * AHEAD)
+    /// Rows in a task, when there are `count` and each takes this many cycles a column. A few long
+    /// rows are still shared out, as chains often leave only a few.
+    fn task_size(&self, count: usize, cycles: usize) -> usize {
+        let worthwhile = task_rows(self.column_rows.len() * cycles / 8) / TILE;
+        worthwhile.max(TOGETHER.min(count.div_ceil(2))).max(count.div_ceil(4))
     }
 
     /// Makes the rows that the jobs lack, as they were when rows were last blended.
     fn make_rows(&self, jobs: &mut [Job<'a>], context: &Context) -> Result<()> {
         let (mut new, old): (Vec<_>, Vec<_>) =
             jobs.iter_mut().flat_map(Job::rows).partition(|row| row.seen.is_none());
-        if new.is_empty() {
-            return Ok(());
-        }
-        let kept = self.unions.iter().filter_map(|&union| self.kept[union as usize].as_ref());
-        let taken = old.iter().map(|row| &**row).filter(|row| !self.is_leaf[row.cluster as usize]);
-        let unions = Vec::from_iter(
-            kept.chain(taken).map(|row| (row.cluster as usize, row.values.as_flattened())),
-        );
-        let (space, Leaves { block, numbers, merged }) = (self.space, &self.leaves);
-        let is_given = matches!(space, Space::Precomputed(_));
-        let size = self.task_size(2 + space.cycles()).max(if is_given {
-            new.len().div_ceil(4)
-        } else {
-            0
-        });
-        let run = (64 / size / if is_given { 1 } else { space.cycles() }).max(if is_given {
-            4
-        } else {
-            1
-        });
         new.sort_unstable_by_key(|row| row.cluster);
-        context.map_with(
-            new.chunks_mut(size),
-            || vec![[0.0; TILE]; size * run],
-            |buffer, rows| {
-                rows.iter_mut().for_each(|row| {
-                    row.values[..self.lightness.len()].as_flattened_mut().fill(f64::INFINITY)
-                });
-                let listed =
-                    Vec::from_iter(rows.iter().map(|row| self.column_rows[row.cluster as usize]));
-                for tiles in ranges(block.n_tiles(), run) {
-                    if space.cycles() > 64 {
-                        context.check()?;
-                    }
-                    let out = &mut buffer[..rows.len() * tiles.len()];
-                    space.measure((space, &listed), (block, tiles.clone()), out)?;
-                    space.expand_all(out);
-                    for (row, distances) in rows.iter_mut().zip(out.chunks(tiles.len())) {
-                        let values = row.values.as_flattened_mut();
-                        for (&leaf, &distance) in
-                            numbers[tiles.start * TILE..].iter().zip(distances.as_flattened())
-                        {
-                            values[leaf as usize] = self.method.cost(distance);
-                        }
-                    }
-                }
+        let size = self.task_size(new.len(), 2 + self.space.cycles());
+        context.map(new.chunks_mut(size), |rows| {
+            self.measure_leaves(rows, context)?;
+            let kept = self.unions.iter().filter_map(|&union| self.kept[union as usize].as_ref());
+            let taken =
+                old.iter().map(|row| &**row).filter(|row| !self.is_leaf[row.cluster as usize]);
+            kept.chain(taken).for_each(|union| {
                 for row in &mut *rows {
-                    merged.iter().for_each(|&leaf| {
-                        row.values.as_flattened_mut()[leaf as usize] = f64::INFINITY
-                    });
-                    row.seen = Some(self.n_blended);
+                    row.values.as_flattened_mut()[union.cluster as usize] =
+                        union.values.as_flattened()[row.cluster as usize];
                 }
-                for &(union, theirs) in &unions {
-                    for row in &mut *rows {
-                        row.values.as_flattened_mut()[union] = theirs[row.cluster as usize];
-                    }
+            });
+            rows.iter_mut().for_each(|row| row.seen = Some(self.n_blended));
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// Fills the rows of some leaves with their costs to all leaves, and with infinity elsewhere.
+    fn measure_leaves(&self, rows: &mut [&mut Row<'a>], context: &Context) -> Result<()> {
+        let (space, Leaves { block, numbers, merged }) = (self.space, &self.leaves);
+        let run = match space {
+            Space::Precomputed(_) => (64 / rows.len()).max(4),
+            _ => (64 / rows.len() / space.cycles()).max(1),
+        };
+        let listed = Vec::from_iter(rows.iter().map(|row| self.column_rows[row.cluster as usize]));
+        let mut buffer = vec![[0.0; TILE]; rows.len() * run.min(block.n_tiles())];
+        rows.iter_mut().for_each(|row| {
+            row.values[..self.lightness.len()].as_flattened_mut().fill(f64::INFINITY)
+        });
+        for tiles in ranges(block.n_tiles(), run) {
+            if space.cycles() > 64 {
+                context.check()?;
+            }
+            let out = &mut buffer[..rows.len() * tiles.len()];
+            space.measure((space, &listed), (block, tiles.clone()), out)?;
+            space.expand_all(out);
+            for (row, distances) in rows.iter_mut().zip(out.chunks(tiles.len())) {
+                let values = row.values.as_flattened_mut();
+                for (&leaf, &distance) in
+                    numbers[tiles.start * TILE..].iter().zip(distances.as_flattened())
+                {
+                    values[leaf as usize] = self.method.cost(distance);
                 }
-                Ok(())
-            },
-        )?;
+            }
+        }
+        for row in rows {
+            merged
+                .iter()
+                .for_each(|&leaf| row.values.as_flattened_mut()[leaf as usize] = f64::INFINITY);
+        }
         Ok(())
     }
 
@@ -318,7 +312,7 @@ impl<'a> Distances<'a> {
         let mut stored = Vec::from_iter(
             (0..).zip(&mut rows).filter_map(|(column, row)| Some((column, row.as_mut()?))),
         );
-        context.map(stored.chunks_mut(self.task_size(1)), |stored| {
+        context.map(stored.chunks_mut(self.task_size(4 * TOGETHER, 1)), |stored| {
             for (column, row) in stored {
                 self.catch_up(row);
                 let values = row.values.as_flattened_mut();
@@ -364,7 +358,7 @@ impl Store for Distances<'_> {
             .take_while(|job| job.absorbed.is_some() || clusters.contains(&job.row.cluster))
             .count();
         self.make_rows(&mut jobs, context)?;
-        let tasks = jobs[..n_due].chunks_mut(self.task_size(2).div_ceil(2));
+        let tasks = jobs[..n_due].chunks_mut(self.task_size(n_due, 2));
         let found = context
             .map(tasks, |jobs| Ok(Vec::from_iter(jobs.iter_mut().map(|job| self.finish(job)))))?
             .concat();
@@ -384,7 +378,7 @@ impl Store for Distances<'_> {
         let (space, block, len) = (self.space, &self.leaves.block, self.column_rows.len());
         let scratch = || vec![[0.0; TILE]; block.n_tiles()];
         let parts = context.map_with(
-            ranges(len, self.task_size(space.cycles())),
+            ranges(len, self.task_size(4 * TOGETHER, space.cycles())),
             scratch,
             |buffer, leaves| {
                 let nearest = leaves.map(|leaf| {
