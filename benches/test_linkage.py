@@ -1,17 +1,14 @@
 """Linkage, DIANA and the dendrogram's tools against their peers. An answer is the heights."""
 
-import atexit
-import subprocess
-import tempfile
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from . import data
 from .harness import Peer
+from .r import r_runner
 
 
 def heights(matrix):
@@ -39,21 +36,7 @@ def coterie_diana(X):
 
 
 def r_diana(X):
-    """R is started and given the rows before the clock, and then asked for one run at a time."""
-    folder = tempfile.TemporaryDirectory()
-    np.savetxt(Path(folder.name, "rows"), X)
-    script = """x <- as.matrix(read.table("rows")); library(cluster); asked <- file("stdin", "r")
-    while (length(readLines(asked, 1))) {
-      writeLines(paste(format(diana(x)$height, digits = 17), collapse = " ")); flush(stdout())
-    }"""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    r = subprocess.Popen(["Rscript", "-e", script], cwd=folder.name, **pipes)
-    atexit.register(lambda: (r.communicate(), folder.cleanup()))
-
-    def run():
-        print(file=r.stdin, flush=True)
-        return r.stdout.readline()
-
+    run = r_runner(X, "cluster", "diana(x)$height")
     return run, lambda line: np.sort(np.array(line.split(), float))
 
 

@@ -53,6 +53,8 @@ class Profile:
     knows_noise: bool = False
     #: Parameters for which None has a meaning, though other estimators refuse it.
     takes_none: tuple = ()
+    #: Numbers that a parameter takes here, though other estimators refuse them.
+    takes_numbers: dict = field(default_factory=dict)
     #: Contract tests, or checks of scikit-learn, that make no sense here, each with the reason.
     exceptions: dict = field(default_factory=dict)
 
@@ -114,6 +116,18 @@ PROFILES = {
     "DENCLUE": Profile(
         on_cloud=lambda X: {"bandwidth": 0.11 * X.shape[1] ** 0.5, "shape": "centred"},
         knows_noise=True,
+    ),
+    "OPTICS": Profile(
+        params={"min_cluster_size": 0.25, "xi": 0.5},
+        on_cloud=lambda X: {"min_cluster_size": None, "xi": 0.02},
+        same_start=lambda X: {"cluster_method": "dbscan", "eps": 0.4},
+        takes_none=("eps",),
+        takes_numbers={"eps": (0, np.inf)},
+        slow={"metric": "manhattan"},
+        knows_noise=True,
+        exceptions={
+            "test_zero_weight_is_a_dropped_row": "a weightless row can be a core, as in DBSCAN",
+        },
     ),
     "AgglomerativeClustering": Profile(
         on_cloud=lambda X: {"n_clusters": 40},

@@ -3,7 +3,7 @@
 from coterie import datasets, distance, hierarchy, metrics, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
-from coterie.density import DBSCAN, DENCLUE, HDBSCAN, ShrinkingClustering
+from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
 from coterie.partitioning import (
@@ -28,6 +28,7 @@ __all__ = [
     "DENCLUE",
     "DIANA",
     "HDBSCAN",
+    "OPTICS",
     "STING",
     "AgglomerativeClustering",
     "Birch",

@@ -184,6 +184,8 @@ def test_a_bad_parameter_is_named_at_fit(subject):
         for value in BAD_VALUES[name]:
             if value is None and name in subject.profile.takes_none:
                 continue
+            if value in subject.profile.takes_numbers.get(name, ()):
+                continue
             model = subject.make(**{name: value})
             with pytest.raises(REFUSAL, match=rf"\b{name}\b"):
                 model.fit(subject.rows())

@@ -15,6 +15,7 @@ mod hierarchy;
 mod job;
 mod medoids;
 mod nearest_neighbor;
+mod optics;
 mod partitioning;
 mod preprocessing;
 mod prototypes;
@@ -69,6 +70,8 @@ mod _core {
     use crate::medoids::{clara, clarans, kmedoids, nearest_medoids};
     #[pymodule_export]
     use crate::nearest_neighbor::{Segment, nearest_neighbor_fit, nearest_neighbor_predict};
+    #[pymodule_export]
+    use crate::optics::{optics, optics_xi};
     #[pymodule_export]
     use crate::partitioning::{
         bisecting_kmeans, centre_distances, descend, kmeans, mini_batch_kmeans, nearest_centres,

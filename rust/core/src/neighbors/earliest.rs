@@ -97,7 +97,7 @@ pub(crate) fn offer_given(
 }
 
 /// Rows that the metric cannot tell from an earlier one. A few may be missed.
-fn copies(space: &Space<'_>, context: &Context) -> Result<BitSet> {
+pub(super) fn copies(space: &Space<'_>, context: &Context) -> Result<BitSet> {
     let len = space.n_rows();
     let row_of = |key: u64| key as u32 as usize;
     // Keys end in a row, and put copies side by side in rising order.

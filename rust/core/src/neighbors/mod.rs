@@ -16,6 +16,7 @@ mod kd_tree;
 mod listed;
 mod moving;
 mod quota;
+mod reach;
 mod sketch;
 mod spanning;
 mod table_tree;

@@ -7,6 +7,7 @@ mod crowding;
 mod earliest;
 mod kth;
 mod link;
+mod offers;
 mod prober;
 mod search;
 mod spanning;
