@@ -119,9 +119,9 @@ PROFILES = {
     ),
     "OPTICS": Profile(
         params={"min_cluster_size": 0.25, "xi": 0.5},
-        on_cloud=lambda X: {"min_cluster_size": None, "xi": 0.02},
+        on_cloud=lambda X: {"min_samples": 5, "min_cluster_size": None, "xi": 0.02},
         same_start=lambda X: {"cluster_method": "dbscan", "eps": 0.4},
-        takes_none=("eps",),
+        takes_none=("eps", "min_samples"),
         takes_numbers={"eps": (0, np.inf)},
         slow={"metric": "manhattan"},
         knows_noise=True,

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from coterie import DBSCAN, OPTICS, datasets
 from coterie.distance import pairwise
-from tests.support import assert_same_fit, assert_same_partition
+from coterie.metrics import adjusted_rand_score
+from tests.support import assert_same_fit, assert_same_partition, real
 
 
 def naive(distances, min_samples, max_eps=np.inf, weights=None):
@@ -132,6 +133,7 @@ def test_groups_and_a_loner_beyond_max_eps():
 )
 def test_agrees_with_scikit_learn(params):
     X = groups(400, 2, 3)
+    params = {"min_samples": 5} | params
     ours, theirs = OPTICS(**params).fit(X), sklearn.cluster.OPTICS(**params).fit(X)
     assert_is(
         ours, (theirs.ordering_, theirs.reachability_, theirs.core_distances_, theirs.predecessor_)
@@ -257,3 +259,11 @@ def test_the_tree_and_the_lists_agree_on_many_rows():
     model = OPTICS().fit(X)
     assert_array_equal(model.ordering_, wide.ordering_)
     assert_array_equal(model.predecessor_, wide.predecessor_)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+@pytest.mark.parametrize("name", ["aggregation", "r15", "unbalance", "chameleon_t5_8k"])
+def test_the_defaults_find_whole_clusters(name, scale):
+    rows = real(f"shapes/{name}", 3)
+    scored, labels = rows[:, 2] >= 0, OPTICS().fit_predict(rows[:, :2] * scale)
+    assert adjusted_rand_score(rows[scored, 2], labels[scored]) > 0.85

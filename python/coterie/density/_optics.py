@@ -28,8 +28,9 @@ class OPTICS(Clusterer):
 
     Parameters
     ----------
-    min_samples : int or float, default=5
-        The rows, or the total weight, in the neighbourhood of a core: 2 or more, or a share.
+    min_samples : int or float, optional
+        The rows, or the total weight, in the neighbourhood of a core: 2 or more, or a share. By
+        default 5.
     max_eps : float, default=inf
         The greatest distance that counts, inclusive. On few columns a fit is fast without one.
     metric : str, metric object or callable, default="minkowski"
@@ -47,7 +48,8 @@ class OPTICS(Clusterer):
     predecessor_correction : bool, default=True
         For "xi", whether rows that were reached from outside are dropped from the end of a valley.
     min_cluster_size : int or float, optional
-        For "xi", the least rows or weight of a cluster, or a share; by default `min_samples`.
+        For "xi", the least rows or weight of a cluster, or a share. By default it is
+        `min_samples` if that is given, and otherwise n / 20, at least 5 and at most 3 sqrt(n).
     n_jobs : int, optional
         Threads; by default every core. The result does not depend on it.
     verbose : int, default=0
@@ -83,7 +85,7 @@ class OPTICS(Clusterer):
     def __init__(
         self,
         *,
-        min_samples: float = 5,
+        min_samples: float | None = None,
         max_eps: float = math.inf,
         metric: _space.Metric = "minkowski",
         p: float | None = 2,
@@ -127,13 +129,18 @@ class OPTICS(Clusterer):
         space, bound = _space.fit_space(X, self.metric, self.metric_params, self.p)
         n_rows = _space.n_rows(space)
         weights = _input.weights(sample_weight, n_rows)
-        min_samples = _size("min_samples", self.min_samples, n_rows, weights)
+        if self.min_samples is None:
+            # Valleys of five rows are everywhere, and labelling them would shatter every cluster.
+            total = _size("sample_weight", 1.0, n_rows, weights)
+            min_samples, min_size = 5, max(5, min(total // 20, math.isqrt(9 * total)))
+        else:
+            min_samples = min_size = _size("min_samples", self.min_samples, n_rows, weights)
+        if self.min_cluster_size is not None:
+            min_size = _size("min_cluster_size", self.min_cluster_size, n_rows, weights)
         steepness = _Steepness(
             _xi(self.xi),
             min_samples,
-            min_samples
-            if self.min_cluster_size is None
-            else _size("min_cluster_size", self.min_cluster_size, n_rows, weights),
+            min_size,
             _parameters.switch("predecessor_correction", self.predecessor_correction),
         )
 
