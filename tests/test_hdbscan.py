@@ -241,3 +241,24 @@ def test_defaults_find_clear_shapes_at_any_scale(name, width, scale):
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         HDBSCAN(**settings).fit(cloud(20, 2))
+
+
+def test_a_cut_counts_weights_as_copies():
+    rows = np.array([[0], [100], [101]])
+    heavy = HDBSCAN(5, 10).fit(rows, sample_weight=[6, 6, 6]).dbscan_clustering(2)
+    copies = HDBSCAN(5, 10).fit(rows.repeat(6, axis=0)).dbscan_clustering(2)
+    assert heavy.tolist() == copies[::6].tolist() == [-1, 0, 0]
+    light = HDBSCAN(2).fit(np.arange(10.0)[:, None], sample_weight=[0.2] * 10)
+    assert light.dbscan_clustering(100, 2).tolist() == [0] * 10
+
+
+@pytest.mark.parametrize("radius", [-1, np.nan])
+def test_a_bad_cut_is_named(radius):
+    with pytest.raises(ValueError, match="cut_distance"):
+        HDBSCAN(2).fit([[0], [1], [2]]).dbscan_clustering(radius)
+
+
+@pytest.mark.parametrize("name", ["condensed_tree_", "dendrogram_"])
+def test_the_trees_ask_for_a_fit(name):
+    with pytest.raises(AttributeError, match="fit"):
+        getattr(HDBSCAN(), name)

@@ -168,20 +168,27 @@ class HDBSCAN(Clusterer):
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """The clusters of DBSCAN's core rows at a radius just below `cut_distance`."""
         self._check_fitted()
-        is_made = self._linkage[:, 2] < _parameters.number("cut_distance", cut_distance)
-        labels = _core.flat_clusters(self._linkage, is_made)
+        if not (radius := _parameters.number("cut_distance", cut_distance)) >= 0:
+            raise ValueError(f"cut_distance is {radius}; it must be 0 or more")
+        labels = _core.flat_clusters(self._linkage, self._linkage[:, 2] < radius)
         least = _parameters.count("min_cluster_size", min_cluster_size)
-        is_large = np.bincount(labels, self._weights) >= least
+        # Ten tenths weigh one, though their sum is a little less.
+        is_large = np.bincount(labels, self._weights) >= least * (1 - 1e-12)
+        if least > 1:
+            # A heavy row stands for copies, which part at its core distance.
+            is_large[labels[self.core_distances_ >= radius]] = False
         return np.where(is_large, is_large.cumsum() - 1, -1)[labels]
 
     @property
     def dendrogram_(self) -> Dendrogram:
         """Single link by mutual reachability."""
+        self._check_fitted()
         return Dendrogram(self._linkage, sizes=self._weights)
 
     @property
     def condensed_tree_(self) -> Array:
         """The rows, and then the clusters, each with the cluster that it leaves."""
+        self._check_fitted()
         parents, births, sizes, homes, exits = self._condensed
         n_rows = len(homes)
         tree = np.empty(n_rows + len(parents) - 1, _CONDENSED)
