@@ -285,3 +285,14 @@ def test_defaults_on_public_shapes(name):
     table = real_table(f"shapes/{name}").to_numpy()
     labels, scored = CLIQUE().fit_predict(table[:, :-1]), table[:, -1] >= 0
     assert adjusted_rand_score(table[scored, -1], labels[scored]) > 0.8
+
+
+@pytest.mark.parametrize("kind", ["rounded", "copied", "heavy"])
+def test_defaults_keep_clusters_of_repeated_rows_whole(kind):
+    truth = np.arange(30_000 if kind == "rounded" else 900) % 3
+    X = np.random.default_rng(0).normal(np.array([[0, 0], [10, 0], [5, 9]])[truth])
+    fitted = {"rounded": X.round(), "copied": X.repeat(100, axis=0), "heavy": X}[kind]
+    weights = np.full(len(X), 1000) if kind == "heavy" else None
+    labels = CLIQUE().fit(fitted, sample_weight=weights).predict(X)
+    assert all((labels[truth == blob] >= 0).mean() > 0.9 for blob in range(3))
+    assert np.sort(np.bincount(labels[labels >= 0]))[-3:].sum() > 0.9 * len(X)

@@ -378,3 +378,12 @@ def test_bad_parameters_and_queries_are_named():
             for value in values:
                 with pytest.raises((ValueError, TypeError), match=name):
                     call(**{name: value})
+
+
+def test_a_pile_of_copies_does_not_hide_the_other_clusters():
+    centres = np.array([[0, 0], [10, 0], [5, 9], [-9, -9]])
+    blobs = np.random.default_rng(0).normal(centres[:3].repeat(1000, axis=0))
+    model = STING().fit(np.r_[blobs, centres[[3] * 4000]])
+    assert sorted(model.predict(centres)) == [0, 1, 2, 3]
+    weighted = STING().fit(np.r_[blobs, centres[3:]], sample_weight=[1] * 3000 + [4000])
+    assert weighted.density_ == model.density_

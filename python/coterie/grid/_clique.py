@@ -31,8 +31,8 @@ class CLIQUE(Clusterer):
     Parameters
     ----------
     n_intervals : int or "auto", default="auto"
-        The intervals in each column, from 2 to 4,096. "auto" grows with the rows, and is at most
-        10 for over three columns.
+        The intervals in each column, from 2 to 4,096. "auto" grows with the distinct rows, and
+        is at most 10 for over three columns.
     density_threshold : float or "auto", default="auto"
         The share of the rows, or of their weight, that a dense unit exceeds. For up to three
         columns, "auto" is about the mean of a unit in all of them. For more, it is what evenly

@@ -1,5 +1,6 @@
 //! The intervals of each column, and rows as the numbers of their intervals.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use coterie_kernels::intervals::Axis;
@@ -119,4 +120,27 @@ pub(super) fn ranges_of(
         boxes.iter().fold(none, |all, (low, high)| (all.0.min(low[at]), all.1.max(high[at])))
     };
     Ok((0..width).map(range).collect())
+}
+
+/// How many different values the rows that have weight take in a few columns, up to `most`.
+pub(super) fn count_distinct(
+    matrix: &Matrix<'_>,
+    weights: &Weights<'_>,
+    columns: &[usize],
+    most: usize,
+    context: &Context,
+) -> Result<usize> {
+    let (rows, mut seen) = (matrix.rows(), HashSet::with_capacity(most));
+    for span in ranges(rows.len, 1 << 16) {
+        context.check()?;
+        for row in span.filter(|&row| weights.of(row) > 0.0) {
+            let bits = columns.iter().map(|&column| (rows.value(row, column) + 0.0).to_bits());
+            let mix = |key: u64, bits: u64| (key ^ bits).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            seen.insert(bits.fold(0, |key, bits| mix(key, bits).rotate_left(29)));
+            if seen.len() >= most {
+                return Ok(most);
+            }
+        }
+    }
+    Ok(seen.len())
 }

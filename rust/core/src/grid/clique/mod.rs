@@ -31,6 +31,12 @@ const MAX_INTERVALS: usize = 4096;
 /// Up to this many columns, automatic settings look for clusters in all of them at once.
 const FEW_COLUMNS: usize = 3;
 
+/// The fewest automatic intervals. A column with fewer values holds categories, which may part.
+const FEWEST_AUTOMATIC: usize = 5;
+
+/// More rows than this give no more automatic intervals.
+const ROWS_FOR_FINEST: f64 = 512_000.0;
+
 /// The parameters of CLIQUE.
 #[derive(Clone, Copy, Debug)]
 pub struct Clique {
@@ -93,7 +99,10 @@ impl Clique {
         let n_rows = total.max(n_weighty as f64);
         let ranges = grid::ranges_of(matrix, &weights, context)?;
         let columns = Vec::from_iter((0..ranges.len()).filter(|&at| ranges[at].0 < ranges[at].1));
-        let (intervals, density_threshold) = self.settings(n_rows, columns.len())?;
+        let n_distinct = |columns: &[usize], most: usize| {
+            grid::count_distinct(matrix, &weights, columns, most, context)
+        };
+        let (intervals, density_threshold) = self.settings(n_rows, &columns, n_distinct)?;
         let grid = IntervalGrid { intervals, ranges };
         let codes = grid.encode(matrix, columns, context)?;
 
@@ -104,17 +113,35 @@ impl Clique {
         Ok(CliqueFit { grid, density_threshold, clusters, n_labels, labels })
     }
 
-    /// The intervals and the threshold, for rows that vary in `width` columns.
-    fn settings(&self, n_rows: f64, width: usize) -> Result<(u16, f64)> {
+    /// The intervals and the threshold, for rows that vary in `columns`.
+    fn settings(
+        &self,
+        n_rows: f64,
+        columns: &[usize],
+        n_distinct: impl Fn(&[usize], usize) -> Result<usize>,
+    ) -> Result<(u16, f64)> {
+        let width = columns.len();
         let is_narrow = width <= FEW_COLUMNS;
         // The columns of the units that the settings are made for.
         let depth = self.max_dimensions.min(if is_narrow { width } else { 2 }) as u32;
-        let automatic = match depth {
-            _ if !is_narrow => (n_rows / 4.0).sqrt().min(10.0),
-            3 => (2.5 * n_rows.sqrt().sqrt()).min(50.0),
-            _ => (2.5 * n_rows.cbrt()).min(200.0),
+        let suited_to = |n_rows: f64| {
+            let intervals = match depth {
+                _ if !is_narrow => (n_rows / 4.0).sqrt().min(10.0),
+                3 => (2.5 * n_rows.sqrt().sqrt()).min(50.0),
+                _ => (2.5 * n_rows.cbrt()).min(200.0),
+            };
+            (intervals.round() as usize).max(FEWEST_AUTOMATIC)
         };
-        let intervals = self.n_intervals.unwrap_or(automatic.round().max(5.0) as usize);
+        let mut intervals = self.n_intervals.unwrap_or(suited_to(n_rows));
+        if self.n_intervals.is_none() && is_narrow && width > 0 {
+            // Copies fill no more units, and an interval between two rounded values is empty.
+            let enough = (n_rows.min(ROWS_FOR_FINEST) / 2.0).ceil() as usize;
+            intervals = suited_to(n_rows.min(2.0 * n_distinct(columns, enough)? as f64));
+            for &column in columns {
+                let values = n_distinct(&[column], intervals)?;
+                intervals = if values < FEWEST_AUTOMATIC { intervals } else { values };
+            }
+        }
         require!(
             (2..=MAX_INTERVALS).contains(&intervals),
             "n_intervals",

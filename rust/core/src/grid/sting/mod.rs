@@ -178,10 +178,18 @@ impl Index {
     }
 
     /// The count of the leaf that holds the median row, when rows are ranked by that count.
+    /// A pile of copies, such as a placeholder for unknown positions, has no say if others have.
     fn typical_count(&self) -> f64 {
         *self.typical_count.get_or_init(|| {
-            let mut counts = Vec::new();
-            self.for_each_at(self.grid.depth(), |_, leaf| counts.push(leaf.count));
+            let large = self.root.as_ref().map_or(0.0, |root| root.count / 4.0);
+            let (mut counts, mut piles) = (Vec::new(), Vec::new());
+            self.for_each_at(self.grid.depth(), |_, leaf| {
+                let is_pile = leaf.count > large && self.is_mostly_one_position(leaf);
+                (if is_pile { &mut piles } else { &mut counts }).push(leaf.count);
+            });
+            if counts.is_empty() {
+                counts = piles;
+            }
             counts.sort_unstable_by(f64::total_cmp);
             let mut left = counts.iter().sum::<f64>() / 2.0;
             let reaches_half = |count: &f64| {
@@ -190,6 +198,20 @@ impl Index {
             };
             counts.into_iter().find(reaches_half).unwrap_or(0.0)
         })
+    }
+
+    /// By Boyer and Moore's majority vote.
+    fn is_mostly_one_position(&self, leaf: &Cell) -> bool {
+        let coincide = |a: &[f64], b: &[f64]| self.grid.position().iter().all(|&at| a[at] == b[at]);
+        let (mut leader, mut lead): (&[f64], f64) = (&[], 0.0);
+        for (values, weight) in leaf.rows(self.width()) {
+            lead += if lead > 0.0 && coincide(leader, values) { weight } else { -weight };
+            if lead < 0.0 {
+                (leader, lead) = (values, -lead);
+            }
+        }
+        let copies = leaf.rows(self.width()).filter(|row| coincide(leader, row.0));
+        2.0 * copies.map(|row| row.1).sum::<f64>() > leaf.count
     }
 
     fn for_each_at<'a>(&'a self, level: u32, mut visit: impl FnMut(Coordinates, &'a Cell)) {
