@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _box, _core, _input, _parameters
+from coterie import _box, _core, _input, _parameters, _wild
 from coterie._base import Transformer
 from coterie._types import Array, ShrinkingRules
 
@@ -45,8 +45,8 @@ class Shrinking(Transformer):
     tol : float, default=0.01
         Two rounds in a row whose mean move is below this many cells end the fit.
     bounds : sequence or dict of (low, high), optional
-        The range that the cells divide in each column; by default that of the rows. Rows more than
-        two cells outside it stay where they are.
+        The range that the cells divide in each column; by default that of the rows, without wild
+        values. Rows more than two cells outside it stay where they are.
     n_jobs : int, optional
         Threads; by default every core. The result does not depend on it.
     verbose : int, default=0
@@ -113,6 +113,9 @@ class Shrinking(Transformer):
         grid = _box.ends(self.bounds, names, width), n_cells
 
         fit = self._run(_core.shrink, rows, weights, grid, rules, names=names)
+        if self.bounds is None and (box := _wild.box_without(rows, weights, fit[2])):
+            grid = box, n_cells
+            fit = self._run(_core.shrink, rows, weights, grid, rules, names=names)
         moved, self.movement_, ends, self.n_cells_, self._rounds = fit
         self.n_iter_, self.bounds_ = len(self.movement_), np.array(ends)
         self._ends, self._rules = ends, rules

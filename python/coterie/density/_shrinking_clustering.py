@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _box, _core, _input, _parameters
+from coterie import _box, _core, _input, _parameters, _wild
 from coterie._base import Clusterer
 from coterie._labelled import LabelledRows
 from coterie._shrinking import rules_of
@@ -37,8 +37,8 @@ class ShrinkingClustering(Clusterer):
     tol : float, default=0.01
         Two rounds in a row whose mean move is below this many cells end a scale.
     bounds : sequence or dict of (low, high), optional
-        The range that the cells divide in each column; by default that of the rows. Rows more than
-        two cells outside it are noise.
+        The range that the cells divide in each column; by default that of the rows, without wild
+        values. Rows more than two cells outside it are noise.
     n_jobs : int, optional
         Threads; by default every core. The result does not depend on it.
     verbose : int, default=0
@@ -105,6 +105,11 @@ class ShrinkingClustering(Clusterer):
         grid = _box.ends(self.bounds, names, width), scales
 
         fit = self._run(_core.shrinking_clusters, rows, weights, grid, rules, least, names=names)
+        if self.bounds is None and (box := _wild.box_without(rows, weights, fit[3], least)):
+            grid = box, grid[1]
+            fit = self._run(
+                _core.shrinking_clusters, rows, weights, grid, rules, least, names=names
+            )
         labels, compactness, found_at, ends, scales, n_iter = fit
         positions = self._apply(_core.in_unit_cube, rows, ends)
         # Noise gets a label of its own, so that a new row can be nearest to it.

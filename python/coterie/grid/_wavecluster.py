@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _box, _core, _input, _parameters
+from coterie import _box, _core, _input, _parameters, _wild
 from coterie._base import Clusterer
 from coterie._types import Array
 
@@ -53,8 +53,8 @@ class WaveCluster(Clusterer):
     min_cluster_size : float or "auto", default="auto"
         The least rows, or weight, of a cluster. "auto" is a quarter of the root of the total.
     bounds : sequence or dict of (low, high), optional
-        The range that the cells divide in each column; by default that of the rows. Rows outside
-        it are not counted.
+        The range that the cells divide in each column; by default that of the rows, without wild
+        values. Rows outside it are not counted.
     n_jobs : int, optional
         Threads; by default every core. The result does not depend on it.
     verbose : int, default=0
@@ -125,6 +125,9 @@ class WaveCluster(Clusterer):
         grid = _box.ends(self.bounds, names, width), self._sides(names, width), by_corners
 
         fit = self._run(_core.wavecluster, rows, weights, grid, transform, cut, names=names)
+        if self.bounds is None and (box := _wild.box_without(rows, weights, fit[2], cut[2])):
+            grid = box, grid[1], by_corners
+            fit = self._run(_core.wavecluster, rows, weights, grid, transform, cut, names=names)
         self.level_labels_, levels, ends, sides = fit
         self.labels_ = self.level_labels_[-1]
         self.levels_ = [Resolution(*level) for level in levels]
