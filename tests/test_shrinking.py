@@ -190,3 +190,11 @@ def test_shapes_at_the_defaults(name):
     rows = real_table(f"shapes/{name}").to_numpy()
     labels = ShrinkingClustering().fit_predict(rows[:, :-1])
     assert adjusted_rand_score(rows[:, -1].astype(int), labels) > 0.9
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_rounded_values_are_not_each_a_cluster(step):
+    truth = np.arange(6000) % 3
+    noise = np.random.default_rng(0).normal(size=(6000, 2))
+    X = ((np.array([[0, 0], [12, 0], [6, 12]])[truth] + noise) / step).round()
+    assert adjusted_rand_score(truth, ShrinkingClustering().fit_predict(X)) > 0.98

@@ -25,7 +25,7 @@ class ShrinkingClustering(Clusterer):
     ----------
     n_cells : int, sequence of int or "auto", default="auto"
         Cells along each column at each scale. "auto" takes 5, 7, 10, 14, 20 and so on, until the
-        cells around the median row hold few others.
+        cells around the median row hold few others, or are finer than the steps of rounded data.
     min_cluster_size : float or "auto", default="auto"
         The least rows, or weight, of a cluster. "auto" is 0.5% of the total, and at least 5 rows.
     min_cell_weight : float, default=0.0
@@ -102,20 +102,22 @@ class ShrinkingClustering(Clusterer):
         rows, names = _input.numeric(X)
         _input.warn_if_distances(rows)
         weights, width = _input.weights(sample_weight, len(rows)), rows.shape[1]
-        grid = _box.ends(self.bounds, names, width), scales
+        kept = slice(None) if weights is None or weights.all() else weights > 0
 
-        fit = self._run(_core.shrinking_clusters, rows, weights, grid, rules, least, names=names)
+        def run(*grid: Any) -> Any:
+            arguments = rows, weights, grid, rules, least
+            return self._run(_core.shrinking_clusters, *arguments, names=names)
+
+        fit = run(_box.ends(self.bounds, names, width), scales)
         if self.bounds is None and (box := _wild.box_without(rows, weights, fit[3], least)):
-            grid = box, grid[1]
-            fit = self._run(
-                _core.shrinking_clusters, rows, weights, grid, rules, least, names=names
-            )
+            fit = run(box, scales)
+        if scales is None and (coarser := _without_finer_than_steps(fit[4], rows[kept], fit[3])):
+            fit = run(fit[3], coarser)
         labels, compactness, found_at, ends, scales, n_iter = fit
         positions = self._apply(_core.in_unit_cube, rows, ends)
         # Noise gets a label of its own, so that a new row can be nearest to it.
         noise, diagonal = len(compactness), width**0.5 / scales[0]
         known = np.where(labels < 0, noise, labels)
-        kept = slice(None) if weights is None or weights.all() else weights > 0
         nearest = LabelledRows((positions[kept], "euclidean"), known[kept], diagonal)
         if not isinstance(kept, slice):
             labels[~kept] = self._nearest_labels(nearest, positions[~kept], noise)
@@ -136,3 +138,17 @@ class ShrinkingClustering(Clusterer):
         labels = nearest.predict((positions, "euclidean"), self._apply).astype(np.int32)
         labels[labels == noise] = -1
         return labels
+
+
+def _without_finer_than_steps(
+    scales: list[int], rows: Array, ends: list[tuple[float, float]]
+) -> list[int] | None:
+    """The scales that do not part each rounded value from the next; None if that is all of them."""
+    finest = float(scales[0])
+    for values, (low, high) in zip(rows.T, ends, strict=True):
+        steps = np.diff(np.unique(values))
+        if len(steps):
+            finest = max(finest, (high - low) / float(steps.min()) + 1)
+        if finest >= scales[-1]:
+            return None
+    return [scale for scale in scales if scale <= finest]
