@@ -387,3 +387,10 @@ def test_a_pile_of_copies_does_not_hide_the_other_clusters():
     assert sorted(model.predict(centres)) == [0, 1, 2, 3]
     weighted = STING().fit(np.r_[blobs, centres[3:]], sample_weight=[1] * 3000 + [4000])
     assert weighted.density_ == model.density_
+
+
+@pytest.mark.parametrize("n_rows", [300, 3000, 30_000])
+def test_the_defaults_keep_groups_on_one_column_whole(n_rows):
+    for seed in range(5):
+        X = 10 * (np.arange(n_rows) % 3) + np.random.default_rng(seed).normal(size=n_rows)
+        assert STING().fit_predict(X[:, None]).max() == 2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from coterie import ShrinkingClustering, WaveCluster
+from coterie import CLIQUE, ShrinkingClustering, WaveCluster
 from coterie.metrics import adjusted_rand_score
 from coterie.preprocessing import Shrinking
 
@@ -26,6 +26,13 @@ def test_a_wild_row_is_noise(method, wild, n_rows, weight):
     assert adjusted_rand_score(truth, model.labels_[:-1]) > 0.9
     assert model.labels_[-1] == -1
     assert_array_equal(model.predict(table), model.labels_)
+
+
+@pytest.mark.parametrize("wild", [100, -9999, 1e30])
+def test_a_wild_row_does_not_widen_the_intervals_of_clique(wild):
+    X, _ = blobs(900)
+    labels = CLIQUE().fit_predict(np.vstack([X, [[wild, 0]]]))
+    assert labels.tolist() == [*CLIQUE().fit_predict(X), -1]
 
 
 def test_shrinking_leaves_a_wild_row_where_it_is():

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from coterie import _core, _input, _parameters
+from coterie import _core, _input, _parameters, _wild
 from coterie._base import Clusterer
 from coterie._types import Array
 from coterie.grid._subspace_cluster import SubspaceCluster
@@ -108,7 +108,15 @@ class CLIQUE(Clusterer):
             _parameters.count("max_candidates", self.max_candidates),
         )
         _input.warn_if_distances(rows)
-        summary, self._found = self._run(_core.clique, rows, weights, settings, names=names)
+        fit = self._run(_core.clique, rows, weights, settings, names=names)
+        ends = [(low, high) for low, high in fit[0][2][:, [0, -1]].tolist()]
+        if settings[0] is None and (box := _wild.box_without(rows, weights, ends)):
+            low, high = np.transpose(box)
+            is_tame = ((low <= rows) & (rows <= high)).all(axis=1)
+            tame = is_tame * (1.0 if weights is None else weights)
+            if tame.any():
+                fit = self._run(_core.clique, rows, tame, settings, names=names)
+        summary, self._found = fit
         self.labels_, self.n_clusters_, self.edges_, self.density_threshold_ = summary
         self.n_intervals_ = self.edges_.shape[1] - 1
         # Filled at the first use, since there can be a million.

@@ -114,9 +114,10 @@ fn last_of(mut low: u32, mut high: u32, passes: impl Fn(u32) -> bool) -> u32 {
     low
 }
 
-/// The distinct positions that make a leaf full, when there are this many in all.
-fn full_leaf(n_distinct: f64) -> f64 {
-    (0.7 * n_distinct.cbrt()).max(5.0)
+/// The distinct positions that make a leaf full, when there are this many in all. On one axis any
+/// chance dip splits a cluster, so counts must be steadier.
+fn full_leaf(n_distinct: f64, n_axes: usize) -> f64 {
+    (0.7 * n_distinct.cbrt().powi(if n_axes == 1 { 2 } else { 1 })).max(5.0)
 }
 
 fn hash(point: Point) -> u64 {
@@ -137,7 +138,7 @@ struct Sample {
 impl Sample {
     fn of(batch: &Batch<'_>, position: &[usize], context: &Context) -> Result<Self> {
         // Enough to draw three positions from a full leaf.
-        let rate_for = |n: f64| (3.0 / full_leaf(n)).max(16_384.0 / n).min(1.0);
+        let rate_for = |n: f64| (3.0 / full_leaf(n, position.len())).max(16_384.0 / n).min(1.0);
         let mut rate = rate_for(batch.len() as f64);
         context.begin("sizing the cells", 1);
         loop {
@@ -190,7 +191,7 @@ impl Sample {
         };
         let mut leaves: Vec<_> = self.points.iter().map(leaf_of).collect();
         leaves.sort_unstable();
-        let full = full_leaf(leaves.len() as f64 / self.rate);
+        let full = full_leaf(leaves.len() as f64 / self.rate, lows.len());
         let is_full = |&drawn: &usize| 1.0 + (drawn - 1) as f64 / self.rate >= full;
         let sizes = leaves.chunk_by(|a, b| a == b).map(<[u64]>::len);
         2 * sizes.filter(is_full).sum::<usize>() >= leaves.len()
