@@ -33,6 +33,7 @@ mod error;
 pub mod evaluation;
 pub mod grid;
 pub mod hierarchical;
+pub mod model;
 pub mod neighbors;
 pub mod partitioning;
 pub mod preprocessing;

@@ -1,0 +1,1 @@
+//! The loops over rows of the model-based methods, whose decisions are made by the caller.
