@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from coterie import _parameters
@@ -35,3 +36,16 @@ def run(
         result = call(*arguments, (threads, show, names))
         show("", 1, 1)
     return result
+
+
+@contextmanager
+def steps(title: str, verbose: object, unit: str = "rounds") -> Iterator[Callable[[], object]]:
+    """For a loop in Python: a call that counts one step, on a progress bar if `verbose`."""
+    if not (verbose and _parameters.switch("verbose", verbose)):
+        yield lambda: None
+        return
+
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=title, unit=f" {unit}") as bar:
+        yield bar.update

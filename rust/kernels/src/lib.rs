@@ -17,6 +17,7 @@ mod linkage;
 pub mod mixed;
 mod norm;
 mod panels;
+mod posterior;
 mod power;
 mod prototypes;
 mod ranks;
@@ -43,6 +44,7 @@ pub use linkage::{
 };
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
 pub use panels::Panels;
+pub use posterior::{likeliest, posterior};
 pub use prototypes::{MixedTiles, Prototypes};
 pub use ranks::least_in_each_lane;
 pub use reaches::{Bidder, Reaches};

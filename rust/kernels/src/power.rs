@@ -30,7 +30,7 @@ pub(crate) fn power<S: Simd, V: SimdFloat<S, Element = f64>>(base: V, exponent: 
 }
 
 #[inline(always)]
-fn log2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
+pub(crate) fn log2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
     // Splits into 2^exponent * m with m in [sqrt(1/2), sqrt(2)), then ln m = 2 atanh(ratio).
     let shifted = value.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let exponent = V::from_bits((shifted >> 52) | ROUNDER.to_bits()) - (ROUNDER + 1023.0);
