@@ -119,6 +119,8 @@ def grid(X: Any, name: str = "X", keeps_objects: bool = False) -> Array:
         if keeps_objects and isinstance(X, list | tuple) and array.dtype.kind in "iuf":
             array = np.array(X, object)
         X = array.reshape(0, 0) if array.shape == (0,) else array
+    if X.dtype.names:
+        raise TypeError(f"{name} is a structured array; make it a table, as with DataFrame({name})")
     if X.ndim != 2:
         raise ValueError(
             f"{name} has shape {X.shape}, not rows and columns. Reshape your data: "

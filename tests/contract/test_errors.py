@@ -101,6 +101,7 @@ SHAPELESS = {
     "empty pandas": (pd.DataFrame(columns=list("abcd")), "no rows"),
     "empty polars": (pl.DataFrame(schema=list("abcd")), "no rows"),
     "no columns": (np.empty((5, 0)), "no columns"),
+    "records": (np.zeros(5, "f8,f8,f8,f8"), "structured"),
     "one dimension": (np.ones(4), r"shape \(4,\).*reshape"),
     "series": (pd.Series([1.0, 2, 3, 4]), r"shape \(4,\).*reshape"),
     "three dimensions": (np.ones((5, 4, 2)), r"shape \(5, 4, 2\)"),

@@ -45,7 +45,7 @@ def test_clear_groups_are_found_and_numbered_without_gaps(subject):
 @pytest.mark.parametrize("width", [2, 20, 40])
 def test_predict_gives_the_fitted_rows_their_labels(subject, width):
     model, X = subject.on_cloud(1500, width)
-    assert_array_equal(model.fit(X).predict(X), model.labels_)
+    assert_array_equal(model.fit(X).predict(X), model.labels_, strict=True)
 
 
 @needs("predict")

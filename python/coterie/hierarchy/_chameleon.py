@@ -129,7 +129,7 @@ class Chameleon(Clusterer):
         rows = LabelledRows.of_fit(space, bound, labels)
         warn_if_fewer(n_clusters, dendrogram.n_leaves)
 
-        self.labels_, self.parts_ = labels, parts
+        self.labels_, self.parts_ = labels.astype(np.int64), parts
         self.dendrogram_, self.merge_scores_ = dendrogram, scores
         self.n_connected_components_, self.n_neighbors_ = n_components, n_neighbors
         self._rows, self._bound = rows, bound
