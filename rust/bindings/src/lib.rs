@@ -15,6 +15,7 @@ mod hierarchy;
 mod job;
 mod medoids;
 mod nearest_neighbor;
+mod online;
 mod optics;
 mod partitioning;
 mod preprocessing;
@@ -70,6 +71,8 @@ mod _core {
     use crate::medoids::{clara, clarans, kmedoids, nearest_medoids};
     #[pymodule_export]
     use crate::nearest_neighbor::{Segment, nearest_neighbor_fit, nearest_neighbor_predict};
+    #[pymodule_export]
+    use crate::online::{online_pass, strongest_units};
     #[pymodule_export]
     use crate::optics::{optics, optics_xi};
     #[pymodule_export]

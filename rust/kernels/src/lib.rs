@@ -33,6 +33,7 @@ mod swaps;
 mod symmetry;
 mod tally;
 mod tiles;
+mod units;
 
 pub use buffer::{as_atomics, prefetch, zeroed};
 pub use bytemuck::Zeroable;
@@ -57,3 +58,4 @@ pub use sums::Sums;
 pub use swaps::{Closest, Stakes, SwapSums};
 pub use tally::{Stretch, Tally};
 pub use tiles::{Lanes, TILE, Tiles, differing, first_lanes, lanes_of};
+pub use units::{Score, Units};

@@ -210,7 +210,7 @@ impl<'a> Rows<'a> {
 
     /// Starts fetching a row that will be read soon.
     #[inline(always)]
-    pub(crate) fn prefetch(&self, row: usize) {
+    pub fn prefetch(&self, row: usize) {
         typed!(self.values, all => if self.layout == Layout::RowMajor {
             // The hardware takes over once a long row is being read.
             prefetch(&all[row * self.width..][..self.width.min(64)]);

@@ -1,1 +1,3 @@
 //! The loops over rows of the model-based methods, whose decisions are made by the caller.
+
+pub mod online;

@@ -1,0 +1,322 @@
+//! One pass of sequential learning, under competitive learning and the online self-organising map.
+//!
+//! Each row in turn finds its winning unit, and units move a share of the way towards it. A pass
+//! takes O(rows · units · columns), on one thread, since each step needs the one before. A row of
+//! weight `w` moves its winner as `w` copies in a run would, at the rate `1 - (1 - rate)^w`.
+//!
+//! Departure: on a map, a unit stays still if either axis alone puts its Gaussian below [`FAINT`].
+
+use coterie_kernels::{Score, Units};
+
+use crate::context::{chunks, task_rows};
+use crate::data::{Matrix, Weights};
+use crate::error::require;
+use crate::rng::Rng;
+use crate::{Context, Error, Result};
+
+/// The least factor of a neighbourhood that is not taken for zero.
+pub const FAINT: f64 = 1e-9;
+
+/// How many steps ahead a row is fetched from memory.
+const AHEAD: usize = 8;
+
+/// A positive value that moves geometrically: `start · (end / start)^(step / steps)`. It reaches
+/// `end` one step after the pass, so that passes can be chained.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    /// At the first step.
+    pub start: f64,
+    /// After the last step.
+    pub end: f64,
+}
+
+impl Schedule {
+    fn is_within(self, limit: f64) -> bool {
+        [self.start, self.end].iter().all(|&value| value > 0.0 && value <= limit)
+    }
+
+    fn factor(self, steps: usize) -> f64 {
+        ((self.end.ln() - self.start.ln()) / steps.max(1) as f64).exp()
+    }
+}
+
+/// The order in which rows are visited.
+#[derive(Clone, Copy, Debug)]
+pub enum Order<'a> {
+    /// As they are stored.
+    Stored,
+    /// These rows, which may repeat.
+    Listed(&'a [u32]),
+    /// Every row once, shuffled by this seed.
+    Shuffled(u64),
+}
+
+/// Who wins, and who learns.
+#[derive(Clone, Copy, Debug)]
+pub enum Rule {
+    /// The winner alone learns.
+    Winner,
+    /// Losers learn too, at this share of the winner's rate.
+    Leaky(f64),
+    /// The winner, which alone learns, has the least `(wins + 1) · distance`.
+    FrequencySensitive,
+    /// Units learn at `rate · exp(-g² / (2 radius²))`, where `g` is the distance to the winner on a
+    /// lattice of unit spacing.
+    Map {
+        /// Rows and columns of the lattice, whose units are numbered row by row.
+        shape: (usize, usize),
+        /// Whether rows are `√3 / 2` apart, with the odd ones shifted right by a half.
+        hexagonal: bool,
+        /// The radius.
+        radius: Schedule,
+    },
+}
+
+/// The settings of a pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Online<'a> {
+    /// The order of the rows.
+    pub order: Order<'a>,
+    /// The winner's rate; without one, MacQueen's `1 / wins`.
+    pub rate: Option<Schedule>,
+    /// Who wins, and who learns.
+    pub rule: Rule,
+    /// Rumelhart and Zipser's form for rows of 0 and 1: the distance is `1 - w · x`, units move
+    /// towards `x / Σx`, and rows of zeros are skipped.
+    pub binary: bool,
+}
+
+/// Units after a pass.
+#[derive(Clone, Debug)]
+pub struct Learned {
+    /// Their values, one unit after another.
+    pub units: Vec<f64>,
+    /// The weight of the rows that each has won, earlier wins included.
+    pub wins: Vec<f64>,
+}
+
+impl Online<'_> {
+    /// Trains a copy of `start`, whose units have so far had `wins`.
+    pub fn pass(
+        &self,
+        matrix: &Matrix<'_>,
+        weights: Option<&[f64]>,
+        (start, wins): (&Matrix<'_>, &[f64]),
+        context: &Context,
+    ) -> Result<Learned> {
+        let (rows, weights) = (matrix.rows(), Weights::new(weights, matrix.n_rows())?);
+        self.check(start.n_rows(), wins)?;
+        let mut units = lay_out(start, matrix, self.binary, context)?;
+        let order = self.order.list(rows.len, context)?;
+        let mut teacher = Teacher::new(self, order.len(), wins, &mut units);
+        let (mut target, mut scratch) = (vec![0.0; rows.width], rows.scratch());
+        let batch = (1 << 20) / (start.n_rows() * rows.width + 256) + 1;
+        context.begin("learning", order.len());
+        for (first, listed) in (0..).step_by(batch).zip(order.chunks(batch)) {
+            for (step, &row) in (first..).zip(listed) {
+                if let Some(&later) = order.get(step + AHEAD) {
+                    rows.prefetch(later as usize);
+                }
+                let (values, weight) =
+                    (rows.load(row as usize, &mut scratch), weights.of(row as usize));
+                let total =
+                    if self.binary { values.iter().filter(|&&x| x != 0.0).count() } else { 1 };
+                if weight > 0.0 && total > 0 {
+                    let (winner, _) = units.step(&target, values);
+                    teacher.reward(winner, weight, &mut units);
+                    let share = if self.binary { (total as f64).recip() } else { 1.0 };
+                    target.iter_mut().zip(values).for_each(|(out, value)| *out = value * share);
+                }
+                teacher.advance();
+            }
+            context.advance(listed.len());
+            context.check()?;
+        }
+        units.step(&target, &target);
+        Ok(Learned { units: units.to_vec(), wins: teacher.wins })
+    }
+
+    fn check(&self, units: usize, wins: &[f64]) -> Result<()> {
+        let are_counts = wins.iter().all(|wins| (0.0..f64::INFINITY).contains(wins));
+        require!(wins.len() == units && are_counts, "wins", "must be a count for each unit");
+        let is_share = self.rate.is_none_or(|rate| rate.is_within(1.0));
+        require!(is_share, "learning_rate", "must be above 0 and at most 1");
+        match self.rule {
+            Rule::Leaky(leak) => {
+                require!((0.0..=1.0).contains(&leak), "leak", "must be from 0 to 1");
+            }
+            Rule::Map { shape, radius, .. } => {
+                let fits = shape.0.checked_mul(shape.1) == Some(units);
+                require!(fits, "shape", "is {shape:?}, but there are {units} units");
+                require!(radius.is_within(f64::MAX), "radius", "must be finite and above 0");
+            }
+            Rule::Winner | Rule::FrequencySensitive => {}
+        }
+        Ok(())
+    }
+}
+
+/// For each row, the unit with the greatest dot product, and that product.
+pub fn strongest_units(
+    matrix: &Matrix<'_>,
+    units: &Matrix<'_>,
+    context: &Context,
+) -> Result<(Vec<u32>, Vec<f64>)> {
+    let (rows, values) = (matrix.rows(), lay_out(units, matrix, true, context)?.to_vec());
+    context.reserve(12 * rows.len, "the labels", "use fewer rows")?;
+    let (mut winners, mut products) = (vec![0; rows.len], vec![0.0; rows.len]);
+    let size = task_rows(values.len() / 4 + 40);
+    context.map_with(
+        chunks(&mut winners, size).zip(products.chunks_mut(size)),
+        || (Units::new(&values, rows.width, Score::Shortfall), rows.scratch()),
+        |(units, scratch), ((first, winners), products)| {
+            for (row, (winner, product)) in (first..).zip(winners.iter_mut().zip(products)) {
+                let values = rows.load(row, scratch);
+                let (unit, shortfall) = units.step(values, values);
+                (*winner, *product) = (unit as u32, 1.0 - shortfall);
+            }
+            Ok(())
+        },
+    )?;
+    Ok((winners, products))
+}
+
+fn lay_out(
+    units: &Matrix<'_>,
+    rows: &Matrix<'_>,
+    binary: bool,
+    context: &Context,
+) -> Result<Units> {
+    let width = rows.width();
+    if units.width() != width {
+        return Err(Error::Data(format!("the units have {} columns, not {width}", units.width())));
+    }
+    context.reserve(24 * (units.n_rows() + 8) * width, "the units", "use fewer units")?;
+    Ok(Units::new(&units.to_vec(), width, if binary { Score::Shortfall } else { Score::Distance }))
+}
+
+impl Order<'_> {
+    fn list(self, len: usize, context: &Context) -> Result<Vec<u32>> {
+        if let Self::Listed(listed) = self {
+            let fits = listed.iter().all(|&row| (row as usize) < len);
+            require!(fits, "order", "names a row past the last of {len}");
+            return Ok(listed.to_vec());
+        }
+        context.reserve(4 * len, "the order of the rows", "use fewer rows")?;
+        let mut order: Vec<u32> = (0..len as u32).collect();
+        if let Self::Shuffled(seed) = self {
+            let mut rng = Rng::new(seed, 0);
+            for last in 1..len {
+                order.swap(last, ((u128::from(rng.seed()) * (last as u128 + 1)) >> 64) as usize);
+                if last % (1 << 20) == 0 {
+                    context.check()?;
+                }
+            }
+        }
+        Ok(order)
+    }
+}
+
+/// Turns each winner into the rates of the next step.
+struct Teacher {
+    rule: Rule,
+    /// The current value, and its factor for each step.
+    rate: Option<(f64, f64)>,
+    radius: (f64, f64),
+    wins: Vec<f64>,
+    last_winner: usize,
+    /// The Gaussian by rows apart, and by signed columns apart for level and for shifted rows.
+    bells: [Vec<f64>; 3],
+}
+
+impl Teacher {
+    fn new(online: &Online<'_>, steps: usize, wins: &[f64], units: &mut Units) -> Self {
+        let (mut radius, mut bells) = ((1.0, 1.0), <[Vec<f64>; 3]>::default());
+        match online.rule {
+            Rule::Map { shape: (rows, columns), radius: schedule, .. } => {
+                radius = (schedule.start, schedule.factor(steps));
+                bells = [rows, 2 * columns, 2 * columns].map(|len| vec![0.0; len]);
+            }
+            Rule::FrequencySensitive => {
+                (0..wins.len()).for_each(|unit| units.set_handicap(unit, wins[unit] + 1.0));
+            }
+            Rule::Winner | Rule::Leaky(_) => {}
+        }
+        let rate = online.rate.map(|rate| (rate.start, rate.factor(steps)));
+        Self { rule: online.rule, rate, radius, wins: wins.to_vec(), last_winner: 0, bells }
+    }
+
+    #[inline]
+    fn advance(&mut self) {
+        if let Some((rate, factor)) = &mut self.rate {
+            *rate *= *factor;
+        }
+        self.radius.0 *= self.radius.1;
+    }
+
+    #[inline]
+    fn reward(&mut self, winner: usize, weight: f64, units: &mut Units) {
+        self.wins[winner] += weight;
+        let rate = match self.rate {
+            None => weight / self.wins[winner],
+            Some((rate, _)) if weight == 1.0 => rate,
+            Some((rate, _)) => -(weight * (-rate.min(1.0)).ln_1p()).exp_m1(),
+        };
+        let rates = units.rates_mut();
+        match self.rule {
+            Rule::Winner | Rule::FrequencySensitive => rates[self.last_winner] = 0.0,
+            Rule::Leaky(leak) => rates.fill(rate * leak),
+            Rule::Map { shape, hexagonal, .. } => {
+                self.spread(winner, rate, shape.1, hexagonal, rates)
+            }
+        }
+        (rates[winner], self.last_winner) = (rate, winner);
+        if let Rule::FrequencySensitive = self.rule {
+            units.set_handicap(winner, self.wins[winner] + 1.0);
+        }
+    }
+
+    /// The Gaussian is a product of one along each axis, and all its values are powers of one `exp`.
+    fn spread(
+        &mut self,
+        winner: usize,
+        rate: f64,
+        columns: usize,
+        hexagonal: bool,
+        rates: &mut [f64],
+    ) {
+        let half = (-0.125 / (self.radius.0 * self.radius.0)).exp();
+        let whole = (half * half) * (half * half);
+        let [down, level, shifted] = &mut self.bells;
+        let row_apart = if hexagonal { half * half * half } else { whole };
+        bell(down, 1.0, row_apart, row_apart * row_apart);
+        // Place `columns + i` is `i` columns to the right, and on a shifted row `i + 1/2`.
+        let (left, right) = level.split_at_mut(columns);
+        bell(right, 1.0, whole, whole * whole);
+        left.iter_mut().rev().zip(&right[1..]).for_each(|(left, right)| *left = *right);
+        if hexagonal {
+            let (left, right) = shifted.split_at_mut(columns);
+            bell(right, half, whole * whole, whole * whole);
+            left.iter_mut().rev().zip(&*right).for_each(|(left, right)| *left = *right);
+        }
+        let (own_row, first) = (winner / columns, columns - winner % columns);
+        for (row, rates) in rates.chunks_exact_mut(columns).enumerate() {
+            let apart = row.abs_diff(own_row);
+            let is_shifted = hexagonal && apart % 2 == 1;
+            let across = if is_shifted { &shifted[first - own_row % 2..] } else { &level[first..] };
+            let rate = rate * down[apart];
+            rates.iter_mut().zip(across).for_each(|(out, across)| *out = rate * across);
+        }
+    }
+}
+
+/// Fills `out` with a Gaussian at even steps: each value is the last times a ratio, and each ratio
+/// the last times `fall`.
+fn bell(out: &mut [f64], mut value: f64, mut ratio: f64, fall: f64) {
+    let mut len = 0;
+    while len < out.len() && value >= FAINT {
+        (out[len], value, ratio) = (value, value * ratio, ratio * fall);
+        len += 1;
+    }
+    out[len..].fill(0.0);
+}
