@@ -77,6 +77,16 @@ def test_a_seed_visits_every_row_once_in_its_own_order():
     assert (last_shares(1) != last_shares(2)).any()
 
 
+def test_a_shuffle_lists_rows_in_proportion_to_their_weights():
+    data, state = (np.eye(4), np.array([6.0, 0, 1, 2])), (np.eye(4), np.zeros(4))
+    wins = [
+        _core.online_pass(data, state, seed, (0.5, 0.1), (0.0, False, False), JOB)[1]
+        for seed in range(300)
+    ]
+    assert set(map(tuple, wins)) == {(6, 0, 3, 0), (6, 0, 0, 3)}
+    np.testing.assert_allclose(np.mean(wins, axis=0), data[1], atol=0.25)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

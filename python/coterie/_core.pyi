@@ -30,7 +30,18 @@ def online_pass(
     rule: tuple[float, bool, bool] | tuple[tuple[int, int], bool, tuple[float, float]],
     job: Job,
 ) -> tuple[Array, Array]: ...
-def strongest_units(matrix: Array, units: Array, job: Job) -> tuple[Array, Array]: ...
+def online_passes(
+    data: tuple[Array, Array | None],
+    groups: list[tuple[tuple[Array, Array], Array | int | None]],
+    rate: tuple[float, float] | None,
+    rule: tuple[float, bool, bool] | tuple[tuple[int, int], bool, tuple[float, float]],
+    job: Job,
+) -> list[tuple[Array, Array]]: ...
+def check_weights(weights: Array, n_rows: int, job: Job) -> None: ...
+def winning_units(matrix: Array, units: Array, binary: bool, job: Job) -> tuple[Array, Array]: ...
+def first_centres(
+    space: Space, weights: Array | None, settings: KMeansSettings, job: Job
+) -> Array: ...
 def wavecluster(
     matrix: Array,
     weights: Array | None,

@@ -72,13 +72,13 @@ mod _core {
     #[pymodule_export]
     use crate::nearest_neighbor::{Segment, nearest_neighbor_fit, nearest_neighbor_predict};
     #[pymodule_export]
-    use crate::online::{online_pass, strongest_units};
+    use crate::online::{check_weights, online_pass, online_passes, winning_units};
     #[pymodule_export]
     use crate::optics::{optics, optics_xi};
     #[pymodule_export]
     use crate::partitioning::{
-        bisecting_kmeans, centre_distances, descend, kmeans, mini_batch_kmeans, nearest_centres,
-        nearest_centres_of_few, nearest_cost,
+        bisecting_kmeans, centre_distances, descend, first_centres, kmeans, mini_batch_kmeans,
+        nearest_centres, nearest_centres_of_few, nearest_cost,
     };
     #[pymodule_export]
     use crate::preprocessing::{fit_scaling, rescale};

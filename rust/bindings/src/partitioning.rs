@@ -69,6 +69,22 @@ pub(crate) fn kmeans<'py>(
     )
 }
 
+/// The centres that k-means would start from, one after another.
+#[pyfunction]
+pub(crate) fn first_centres<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    weights: WeightsArg<'py>,
+    settings: Settings<'py>,
+    job: Job<'py>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let centres =
+        run_kmeans(py, (space, weights, settings, job), |base, space, weights, context| {
+            base.seeds(space, weights, context)
+        })?;
+    Ok(centres.into_pyarray(py))
+}
+
 /// Means, their weights, steps taken, and rows since the last look for starved centres.
 type StreamArg<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, f64>, usize, usize);
 type StreamOut<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, usize, usize);

@@ -131,14 +131,21 @@ fn score_block<S: Simd, const DISTANCE: bool, const MOVES: bool>(
     let (columns, last_columns) = block.as_chunks_mut::<SUMS>();
     let ((targets, last_targets), (values, last_values)) =
         (target.as_chunks::<SUMS>(), row.as_chunks::<SUMS>());
-    for ((columns, targets), values) in columns.iter_mut().zip(targets).zip(values) {
+    // Indexed, since a call to build a `zip` would cost as much as a narrow block.
+    for at in 0..columns.len() {
+        let (columns, targets, values) = (&mut columns[at], &targets[at], &values[at]);
         for i in 0..SUMS {
             sums[i] += term::<S, DISTANCE, MOVES>(&mut columns[i], rates, targets[i], values[i]);
         }
     }
     let mut total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    for ((column, &target), &value) in last_columns.iter_mut().zip(last_targets).zip(last_values) {
-        total += term::<S, DISTANCE, MOVES>(column, rates, target, value);
+    for i in 0..last_columns.len() {
+        total += term::<S, DISTANCE, MOVES>(
+            &mut last_columns[i],
+            rates,
+            last_targets[i],
+            last_values[i],
+        );
     }
     if DISTANCE { total } else { f64x8::splat(rates.simd, 1.0) - total }
 }

@@ -9,7 +9,7 @@
 use coterie_kernels::{Score, Units};
 
 use crate::context::{chunks, task_rows};
-use crate::data::{Matrix, Weights};
+use crate::data::{Layout, Matrix, Weights};
 use crate::error::require;
 use crate::rng::Rng;
 use crate::{Context, Error, Result};
@@ -47,7 +47,8 @@ pub enum Order<'a> {
     Stored,
     /// These rows, which may repeat.
     Listed(&'a [u32]),
-    /// Every row once, shuffled by this seed.
+    /// Every row once, shuffled by this seed. Under a scheduled rate, a heavy row would drag its
+    /// winner all the way, so rows come in proportion to their weights, each with the mean weight.
     Shuffled(u64),
 }
 
@@ -106,26 +107,31 @@ impl Online<'_> {
     ) -> Result<Learned> {
         let (rows, weights) = (matrix.rows(), Weights::new(weights, matrix.n_rows())?);
         self.check(start.n_rows(), wins)?;
-        let mut units = lay_out(start, matrix, self.binary, context)?;
-        let order = self.order.list(rows.len, context)?;
+        check_units(start, matrix, context)?;
+        let mut units = lay_out(&start.to_vec(), rows.width, self.binary);
+        let (order, even_weight) = self.list(rows.len, weights.values(), context)?;
         let mut teacher = Teacher::new(self, order.len(), wins, &mut units);
-        let (mut target, mut scratch) = (vec![0.0; rows.width], rows.scratch());
-        let batch = (1 << 20) / (start.n_rows() * rows.width + 256) + 1;
+        let (mut target, mut scratch) = (vec![0.0; rows.width], vec![0.0; rows.width]);
+        let batch = (1 << 22) / ((start.n_rows() + 64) * rows.width + 256) + 1;
         context.begin("learning", order.len());
-        for (first, listed) in (0..).step_by(batch).zip(order.chunks(batch)) {
-            for (step, &row) in (first..).zip(listed) {
-                if let Some(&later) = order.get(step + AHEAD) {
+        for listed in order.chunks(batch) {
+            // Scattered values come from memory far sooner when they are fetched together.
+            let is_scattered = rows.layout == Layout::ColumnMajor;
+            let gathered = is_scattered.then(|| matrix.take(listed, context)).transpose()?;
+            let source = gathered.as_ref().map_or(rows, Matrix::rows);
+            for (at, &row) in listed.iter().enumerate() {
+                if let Some(&later) = listed.get(at + AHEAD) {
                     rows.prefetch(later as usize);
                 }
-                let (values, weight) =
-                    (rows.load(row as usize, &mut scratch), weights.of(row as usize));
-                let total =
-                    if self.binary { values.iter().filter(|&&x| x != 0.0).count() } else { 1 };
+                let values =
+                    source.load(if is_scattered { at } else { row as usize }, &mut scratch);
+                let weight = even_weight.unwrap_or_else(|| weights.of(row as usize));
+                let total = if self.binary { count_ones(values) } else { 1 };
                 if weight > 0.0 && total > 0 {
                     let (winner, _) = units.step(&target, values);
                     teacher.reward(winner, weight, &mut units);
                     let share = if self.binary { (total as f64).recip() } else { 1.0 };
-                    target.iter_mut().zip(values).for_each(|(out, value)| *out = value * share);
+                    scale(values, share, &mut target);
                 }
                 teacher.advance();
             }
@@ -134,6 +140,40 @@ impl Online<'_> {
         }
         units.step(&target, &target);
         Ok(Learned { units: units.to_vec(), wins: teacher.wins })
+    }
+
+    /// The rows to visit, and their one weight if they were drawn by their own.
+    fn list(
+        &self,
+        len: usize,
+        weights: Option<&[f64]>,
+        context: &Context,
+    ) -> Result<(Vec<u32>, Option<f64>)> {
+        context.reserve(4 * len, "the order of the rows", "use fewer rows")?;
+        let seed = match self.order {
+            Order::Stored => return Ok(((0..len as u32).collect(), None)),
+            Order::Listed(listed) => {
+                let fits = listed.iter().all(|&row| (row as usize) < len);
+                require!(fits, "order", "names a row past the last of {len}");
+                return Ok((listed.to_vec(), None));
+            }
+            Order::Shuffled(seed) => seed,
+        };
+        let (mut order, weight) = match weights.filter(|_| self.rate.is_some()) {
+            Some(weights) => {
+                let (order, mean) = in_proportion(weights, Rng::new(seed, 1).uniform());
+                (order, Some(mean))
+            }
+            None => ((0..len as u32).collect(), None),
+        };
+        let mut rng = Rng::new(seed, 0);
+        for last in 1..order.len() {
+            order.swap(last, ((u128::from(rng.seed()) * (last as u128 + 1)) >> 64) as usize);
+            if last % (1 << 20) == 0 {
+                context.check()?;
+            }
+        }
+        Ok((order, weight))
     }
 
     fn check(&self, units: usize, wins: &[f64]) -> Result<()> {
@@ -156,65 +196,85 @@ impl Online<'_> {
     }
 }
 
-/// For each row, the unit with the greatest dot product, and that product.
-pub fn strongest_units(
+/// Each row's winner among units that stay still, and its squared distance or, in the `binary` form,
+/// its `1 - w · x`. That form refuses other values, and gives a row of zeros -1 and 0.
+pub fn winners(
     matrix: &Matrix<'_>,
     units: &Matrix<'_>,
+    binary: bool,
     context: &Context,
-) -> Result<(Vec<u32>, Vec<f64>)> {
-    let (rows, values) = (matrix.rows(), lay_out(units, matrix, true, context)?.to_vec());
-    context.reserve(12 * rows.len, "the labels", "use fewer rows")?;
-    let (mut winners, mut products) = (vec![0; rows.len], vec![0.0; rows.len]);
+) -> Result<(Vec<i32>, Vec<f64>)> {
+    let (rows, values) = (matrix.rows(), units.to_vec());
+    check_units(units, matrix, context)?;
+    context.reserve(12 * rows.len, "labelling the rows", "pass the rows in batches")?;
+    let (mut winners, mut scores) = (vec![-1; rows.len], vec![0.0; rows.len]);
     let size = task_rows(values.len() / 4 + 40);
     context.map_with(
-        chunks(&mut winners, size).zip(products.chunks_mut(size)),
-        || (Units::new(&values, rows.width, Score::Shortfall), rows.scratch()),
-        |(units, scratch), ((first, winners), products)| {
-            for (row, (winner, product)) in (first..).zip(winners.iter_mut().zip(products)) {
-                let values = rows.load(row, scratch);
-                let (unit, shortfall) = units.step(values, values);
-                (*winner, *product) = (unit as u32, 1.0 - shortfall);
+        chunks(&mut winners, size).zip(scores.chunks_mut(size)),
+        || (lay_out(&values, rows.width, binary), rows.scratch()),
+        |(units, scratch), ((first, winners), scores)| {
+            for at in 0..winners.len() {
+                let values = rows.load(first + at, scratch);
+                if !binary || is_active(first + at, values)? {
+                    let (winner, score) = units.step(values, values);
+                    (winners[at], scores[at]) = (winner as i32, score);
+                }
             }
             Ok(())
         },
     )?;
-    Ok((winners, products))
+    Ok((winners, scores))
 }
 
-fn lay_out(
-    units: &Matrix<'_>,
-    rows: &Matrix<'_>,
-    binary: bool,
-    context: &Context,
-) -> Result<Units> {
+/// Whether a row of 0 and 1 has a 1.
+fn is_active(row: usize, values: &[f64]) -> Result<bool> {
+    let ones = values.iter().map(|&value| usize::from(value == 1.0)).sum::<usize>();
+    if ones == count_ones(values) {
+        return Ok(ones > 0);
+    }
+    let column = values.iter().position(|&value| value != 0.0 && value != 1.0).unwrap_or(0);
+    let problem = format!("is {}, but the binary form takes only 0 and 1", values[column]);
+    Err(Error::Cell { row, column, problem })
+}
+
+fn check_units(units: &Matrix<'_>, rows: &Matrix<'_>, context: &Context) -> Result<()> {
     let width = rows.width();
     if units.width() != width {
         return Err(Error::Data(format!("the units have {} columns, not {width}", units.width())));
     }
-    context.reserve(24 * (units.n_rows() + 8) * width, "the units", "use fewer units")?;
-    Ok(Units::new(&units.to_vec(), width, if binary { Score::Shortfall } else { Score::Distance }))
+    context.reserve(24 * (units.n_rows() + 8) * width, "a copy of the units", "use fewer units")
 }
 
-impl Order<'_> {
-    fn list(self, len: usize, context: &Context) -> Result<Vec<u32>> {
-        if let Self::Listed(listed) = self {
-            let fits = listed.iter().all(|&row| (row as usize) < len);
-            require!(fits, "order", "names a row past the last of {len}");
-            return Ok(listed.to_vec());
-        }
-        context.reserve(4 * len, "the order of the rows", "use fewer rows")?;
-        let mut order: Vec<u32> = (0..len as u32).collect();
-        if let Self::Shuffled(seed) = self {
-            let mut rng = Rng::new(seed, 0);
-            for last in 1..len {
-                order.swap(last, ((u128::from(rng.seed()) * (last as u128 + 1)) >> 64) as usize);
-                if last % (1 << 20) == 0 {
-                    context.check()?;
-                }
-            }
-        }
-        Ok(order)
+fn lay_out(values: &[f64], width: usize, binary: bool) -> Units {
+    Units::new(values, width, if binary { Score::Shortfall } else { Score::Distance })
+}
+
+#[inline]
+fn count_ones(values: &[f64]) -> usize {
+    values.iter().map(|&value| usize::from(value != 0.0)).sum()
+}
+
+#[inline(always)]
+fn scale(values: &[f64], factor: f64, out: &mut [f64]) {
+    let values = &values[..out.len()];
+    for i in 0..out.len() {
+        out[i] = values[i] * factor;
     }
+}
+
+/// Lists each row as often as its weight holds the mean of those above zero, which is returned too.
+/// Fractions carry over from row to row, from a first one of `carried`.
+fn in_proportion(weights: &[f64], mut carried: f64) -> (Vec<u32>, f64) {
+    let count = weights.iter().filter(|&&weight| weight > 0.0).count();
+    let mean = weights.iter().sum::<f64>() / count as f64;
+    let mut order = Vec::with_capacity(count + 1);
+    for (row, weight) in (0..).zip(weights) {
+        carried += weight / mean;
+        let times = carried as usize;
+        order.extend(std::iter::repeat_n(row, times));
+        carried -= times as f64;
+    }
+    (order, mean)
 }
 
 /// Turns each winner into the rates of the next step.
@@ -293,19 +353,18 @@ impl Teacher {
         // Place `columns + i` is `i` columns to the right, and on a shifted row `i + 1/2`.
         let (left, right) = level.split_at_mut(columns);
         bell(right, 1.0, whole, whole * whole);
-        left.iter_mut().rev().zip(&right[1..]).for_each(|(left, right)| *left = *right);
+        (1..columns).for_each(|i| left[columns - i] = right[i]);
         if hexagonal {
             let (left, right) = shifted.split_at_mut(columns);
             bell(right, half, whole * whole, whole * whole);
-            left.iter_mut().rev().zip(&*right).for_each(|(left, right)| *left = *right);
+            (0..columns).for_each(|i| left[columns - 1 - i] = right[i]);
         }
         let (own_row, first) = (winner / columns, columns - winner % columns);
         for (row, rates) in rates.chunks_exact_mut(columns).enumerate() {
             let apart = row.abs_diff(own_row);
             let is_shifted = hexagonal && apart % 2 == 1;
             let across = if is_shifted { &shifted[first - own_row % 2..] } else { &level[first..] };
-            let rate = rate * down[apart];
-            rates.iter_mut().zip(across).for_each(|(out, across)| *out = rate * across);
+            scale(across, rate * down[apart], rates);
         }
     }
 }

@@ -96,6 +96,21 @@ impl KMeans<'_> {
         self.fit_points(points, weights, context)
     }
 
+    /// The centres that the first run would start from, one after another.
+    pub fn seeds(
+        &self,
+        space: &Space<'_>,
+        weights: Option<&[f64]>,
+        context: &Context,
+    ) -> Result<Vec<f64>> {
+        let (points, weights) = self.prepare(space, weights, context)?;
+        context.begin("seeding", self.n_clusters);
+        let given = self.given_centres(points, context)?;
+        let assigner = Assigner::new(points, (self.n_clusters, &[]), self.n_clusters, context)?;
+        let (rng, run) = (&mut Rng::new(self.seed, 0), &mut Assignment::new(space.n_rows()));
+        self.first_centres((&assigner, run), &given, &weights, rng, context)
+    }
+
     /// Checks the parameters and the data against each other.
     fn prepare<'s>(
         &self,
