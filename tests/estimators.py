@@ -207,6 +207,16 @@ PROFILES = {
         exceptions=TAKES_TABLES
         | {"test_any_real_dtype_is_read_as_its_values": "booleans are words, and not numbers"},
     ),
+    "SOM": Profile(
+        params={"shape": (4, 5), "max_iter": 8},
+        on_cloud=lambda X: {"shape": (5, 6), "n_clusters": 12, "init": "random"},
+        same_start=lambda X: {"init": X[:20], "n_clusters": None},
+        slow={"shape": (40, 40), "max_iter": 100_000},
+        takes_none=("n_clusters",),
+        exceptions={
+            "test_one_cluster_and_one_for_each_row": "clusters are groups of units, not of rows",
+        },
+    ),
     "STING": Profile(
         params={"depth": 4, "density": 0.1},
         on_cloud=lambda X: {"depth": None, "density": "auto"},

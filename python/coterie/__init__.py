@@ -6,6 +6,7 @@ from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
+from coterie.model import SOM
 from coterie.partitioning import (
     CLARA,
     CLARANS,
@@ -29,6 +30,7 @@ __all__ = [
     "DIANA",
     "HDBSCAN",
     "OPTICS",
+    "SOM",
     "STING",
     "AgglomerativeClustering",
     "Birch",

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Self, final
 
 from coterie._types import (
@@ -265,6 +266,19 @@ class StingIndex:
 def sting_labels(
     rows: Array, grid: StingGrid, leaves: tuple[Array, Array], border: bool, job: Job
 ) -> Array: ...
+def som_wild_rows(
+    space: Space, weights: Array | None, n_units: int, factor: float, job: Job
+) -> Array: ...
+def som_plane(space: Space, weights: Array | None, job: Job) -> Array: ...
+def som_epochs(
+    space: Space,
+    weights: Array | None,
+    units: Array,
+    training: tuple[int, Array, Callable[[int, Array], Array]] | None,
+    job: Job,
+) -> tuple[Array, Array]: ...
+def som_smooth(totals: Array, factors: tuple[Array, Array], staggered: bool, job: Job) -> Array: ...
+def som_two_nearest(space: Space, weights: Array | None, units: Array, job: Job) -> Array: ...
 def genetic_populate(
     problem: tuple[Space, Array | None, int],
     size: int,

@@ -21,6 +21,7 @@ mod partitioning;
 mod preprocessing;
 mod prototypes;
 mod shrinking;
+mod som;
 mod sparse_grid;
 mod sting;
 mod table;
@@ -86,6 +87,8 @@ mod _core {
     use crate::prototypes::{kprototypes, nearest_prototypes, prototype_costs};
     #[pymodule_export]
     use crate::shrinking::{in_unit_cube, shrink, shrink_again, shrinking_clusters};
+    #[pymodule_export]
+    use crate::som::{som_epochs, som_plane, som_smooth, som_two_nearest, som_wild_rows};
     #[pymodule_export]
     use crate::sting::{StingIndex, sting_labels};
     #[pymodule_export]

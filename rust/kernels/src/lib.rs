@@ -7,6 +7,7 @@
 //! the same bits at every [vector level](level). A [`Sketcher`] works in `f32` or 8-bit integers
 //! with a proven error bound, and leaves whatever it cannot decide to an exact kernel.
 
+mod blend;
 mod buffer;
 mod earliest;
 pub mod features;
@@ -35,6 +36,7 @@ mod tally;
 mod tiles;
 mod units;
 
+pub use blend::blend;
 pub use buffer::{as_atomics, prefetch, zeroed};
 pub use bytemuck::Zeroable;
 pub use earliest::later_than;

@@ -1,3 +1,4 @@
 //! The loops over rows of the model-based methods, whose decisions are made by the caller.
 
 pub mod online;
+pub mod som;
