@@ -21,8 +21,9 @@ impl<S: Simd> Word<S> for Float {
 
     #[inline(always)]
     fn multiply_add(self, total: S::u32s, lanes: S::u32s, probe: S::u32s) -> S::u32s {
-        let (total, probe) = (S::f32s::from_bits(total), S::f32s::from_bits(probe));
-        S::f32s::from_bits(lanes).mul_add(probe, total).to_bits()
+        // Not `from_bits` and `to_bits`: they are not marked inline, so they can become calls.
+        let (total, probe) = (total.bitcast::<S::f32s>(), probe.bitcast::<S::f32s>());
+        lanes.bitcast::<S::f32s>().mul_add(probe, total).bitcast()
     }
 }
 
@@ -189,7 +190,7 @@ impl Product<'_> {
                     let dots: S::f32s = totals[p][v].bitcast::<S::i32s>().to_float();
                     (dots * steps, -2.0 * f32::from_bits(probes[p][STEP * TILE]))
                 } else {
-                    (S::f32s::from_bits(totals[p][v]), -2.0)
+                    (totals[p][v].bitcast::<S::f32s>(), -2.0)
                 };
                 dots.mul_add(factor, norms + probe_norm).store_slice(&mut out[p][span]);
             }
