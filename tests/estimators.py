@@ -95,6 +95,18 @@ PROFILES = {
         slow={"density_threshold": 1e-4, "max_dimensions": None, "max_candidates": 10**8},
         knows_noise=True,
     ),
+    "CLASSIT": Profile(
+        on_cloud=lambda X: {"n_clusters": 12},
+        takes_none=("n_clusters",),
+        exceptions=TAKES_TABLES
+        | {"test_any_real_dtype_is_read_as_its_values": "booleans are words, and not numbers"},
+    ),
+    "COBWEB": Profile(
+        cloud=lambda n_rows, width: (2 * cloud(n_rows, width)).round(),
+        on_cloud=lambda X: {"n_clusters": 8},
+        takes_none=("n_clusters",),
+        exceptions=TAKES_TABLES,
+    ),
     "CURE": Profile(
         on_cloud=lambda X: {"n_clusters": 12, "sample_size": 300, "n_partitions": 2},
         same_start=lambda X: {"n_clusters": 9},

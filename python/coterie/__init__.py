@@ -6,7 +6,7 @@ from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
-from coterie.model import SOM
+from coterie.model import CLASSIT, COBWEB, SOM
 from coterie.partitioning import (
     CLARA,
     CLARANS,
@@ -23,7 +23,9 @@ from coterie.partitioning import (
 __all__ = [
     "CLARA",
     "CLARANS",
+    "CLASSIT",
     "CLIQUE",
+    "COBWEB",
     "CURE",
     "DBSCAN",
     "DENCLUE",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from coterie import _cells, _column, _mixed, _space
+from coterie._table import Schema
 from coterie._types import Encoded, Space
 
 _OPEN_KINDS = ("nominal", "nominal_indicators", "symmetric_binary")
@@ -24,18 +25,25 @@ def read_on(bound: _space.Bound, X: Any, owner: str) -> tuple[Space, _space.Boun
     table = space[0]
     if not (bound.encoder and isinstance(table, Encoded) and (table.codes == _column.UNSEEN).any()):
         return space, bound
-    schema, metric = bound.encoder.schema, bound.metric
-    assert isinstance(metric, list)
-    columns, metric = list(schema.columns), list(metric)
+    schema = with_new_words(bound.encoder.schema, X)
+    assert isinstance(bound.metric, list)
+    metric = [
+        (*native[:3], len(column.levels)) if column.kind in _OPEN_KINDS else native
+        for native, column in zip(bound.metric, schema.columns, strict=True)
+    ]
+    bound = replace(bound, metric=metric, encoder=_mixed.Encoder(schema))
+    return bound.read(X, owner), bound
+
+
+def with_new_words(schema: Schema, X: Any) -> Schema:
+    """The columns, with the levels that `X` brings after those that they had."""
+    columns = list(schema.columns)
     for at, cells in enumerate(_cells.read(X, schema.names).columns):
         if columns[at].kind in _OPEN_KINDS:
             found = _column._words(cells, columns[at].clock).used()
             levels = list(dict.fromkeys([*columns[at].levels, *found]))
             columns[at] = replace(columns[at], levels=levels)
-            metric[at] = (*metric[at][:3], len(levels))
-    encoder = _mixed.Encoder(replace(schema, columns=tuple(columns)))
-    bound = replace(bound, metric=metric, encoder=encoder)
-    return bound.read(X, owner), bound
+    return replace(schema, columns=tuple(columns))
 
 
 def join(batches: list[Any]) -> Any:

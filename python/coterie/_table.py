@@ -52,7 +52,7 @@ class Schema:
         # Pages that are never written cost nothing, so each matrix has room for every column.
         numbers, codes = np.empty(source.shape[::-1]), np.empty(source.shape[::-1], np.int32)
         columns, numeric = [], 0
-        for at, (label, wanted) in enumerate(zip(labels, _wanted(types, labels), strict=True)):
+        for at, (label, wanted) in enumerate(zip(labels, wanted_kinds(types, labels), strict=True)):
             with _blaming(label, source.seam):
                 column, cells = _column.fit(label, next(source.columns), wanted)
                 column.encode(cells, numbers[numeric] if column.is_numeric else codes[at - numeric])
@@ -128,7 +128,7 @@ def _blaming(label: Any, seam: int | None = None) -> Iterator[None]:
         raise kind(f"column {label!r} {error}") from None
 
 
-def _wanted(types: Types, labels: list[Any]) -> list[Any]:
+def wanted_kinds(types: Types, labels: list[Any]) -> list[Any]:
     """For each column: ``None``, a kind, a list of levels, or the pair that names a presence."""
     if types is None or isinstance(types, str):
         return [_checked(types)] * len(labels)

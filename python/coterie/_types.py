@@ -41,6 +41,12 @@ PrototypeModel: TypeAlias = tuple[
     list[int], tuple[Array, Array], tuple[list[float], list[float], float]
 ]
 
+#: The level counts of the nominal columns, and the weight, blur and floor of each numeric one.
+ConceptColumns: TypeAlias = tuple[list[int], list[tuple[float, float, float]]]
+
+#: The numbers and the codes, flat and column after column, and the number of rows.
+ConceptRows: TypeAlias = tuple[Array, Array, int]
+
 #: ``n_jobs``, a function told of (stage, done, total), and the column names for errors.
 Job: TypeAlias = tuple[int | None, Callable[[str, int, int], None] | None, Array | None]
 

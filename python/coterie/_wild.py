@@ -32,10 +32,10 @@ def box_without(
     for column, (low, high) in enumerate(ends):
         values = rows[:, column]
         # A deeper cut puts the sample's fences inside those of all the rows.
-        below, above = _fences(values[sample], sample_weights, max(share, 0.01))
+        below, above = fences(values[sample], sample_weights, max(share, 0.01))
         if below <= low and high <= above:
             continue
-        below, above = _fences(values, weights, share)
+        below, above = fences(values, weights, share)
         if below < above and (low < below or above < high):
             values = values.astype(np.float64)
             tame = values[(below <= values) & (values <= above)]
@@ -43,7 +43,7 @@ def box_without(
     return None if box == list(ends) else box
 
 
-def _fences(values: Array, weights: Array | None, share: float) -> tuple[float, float]:
+def fences(values: Array, weights: Array | None, share: float) -> tuple[float, float]:
     """One length beyond what is left when less than `share` is cut from each end."""
     if weights is None:
         cut = max(math.ceil(share * len(values)) - 1, 0)

@@ -14,12 +14,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from coterie import _core, _input, _job, _labels, _parameters, _space
+from coterie._attributes import Acuity, Attributes
+from coterie._table import Types
 from coterie._types import Array, RandomState, Space
 
 __all__ = [
     "adjusted_rand_score",
     "calinski_harabasz_score",
+    "category_utility",
     "davies_bouldin_score",
     "dbcv_score",
     "normalized_mutual_info_score",
@@ -200,6 +205,57 @@ def dbcv_score(
         raise ValueError("d is None; with precomputed distances, give the dimensions of the data")
     dimensions = _parameters.number("d", bound.width if d is None else d)
     return _job.run(_core.dbcv, (_labelled(space, labels, noise), dimensions), n_jobs, bound.names)
+
+
+def category_utility(
+    X: Any,
+    labels: Any,
+    *,
+    acuity: Acuity = "auto",
+    types: Types = None,
+    noise: str = "cluster",
+    n_jobs: int | None = None,
+) -> float:
+    """How many more of a row's values are guessed right once its cluster is known, per cluster.
+
+    This is the score by which `coterie.COBWEB` grows its tree. Higher is better, and one cluster
+    has 0.
+
+    Parameters
+    ----------
+    X : array or table
+        Words, numbers or both, with any blanks.
+    labels : array-like of shape (n_samples,)
+        The cluster of each row.
+    acuity, types
+        As in `coterie.COBWEB`: whole numbers are categories unless either says otherwise.
+    noise, n_jobs
+        As in `silhouette_samples`.
+
+    Examples
+    --------
+    >>> from coterie.metrics import category_utility
+    >>> category_utility([["red", "big"], ["red", "big"], ["blue", "big"], ["blue", "small"]],
+    ...                  [0, 0, 1, 1])
+    0.3125
+    >>> round(category_utility([[0], [10]], [0, 1], acuity=1), 6)
+    0.112838
+    """
+    attributes, rows = Attributes.fit(X, types, acuity, prefers_codes=True)
+    numbers, rule = _labels.integers(labels), _rule(noise)
+    if len(numbers) != rows[2]:
+        raise ValueError(f"labels has {len(numbers)} values, but X has {rows[2]} rows")
+    # NumPy sorts small integers by radix.
+    is_small = numbers.min() >= -1 and numbers.max() < 2**15
+    members = np.argsort(numbers.astype(np.int16) if is_small else numbers, kind="stable")
+    if rule == "ignore" and len(members := members[numbers[members] != -1]) == 0:
+        raise ValueError("labels calls every row noise, and noise is 'ignore'")
+    numbers = numbers[members]
+    is_last = np.append(numbers[1:] != numbers[:-1], True)
+    if rule == "singletons":
+        is_last |= numbers == -1
+    partition = members.astype(np.uintp), (np.flatnonzero(is_last) + 1).astype(np.uintp)
+    return _job.run(_core.category_utility, (attributes.native(), rows, partition), n_jobs)
 
 
 def adjusted_rand_score(

@@ -1,5 +1,7 @@
 """Methods that fit a model of the data: mixtures, concept trees and competing units."""
 
+from coterie.model._cobweb import CLASSIT, COBWEB
+from coterie.model._concept_tree import ConceptTree
 from coterie.model._som import SOM
 
-__all__ = ["SOM"]
+__all__ = ["CLASSIT", "COBWEB", "SOM", "ConceptTree"]

@@ -3,6 +3,7 @@
 mod birch;
 mod chameleon;
 mod clique;
+mod concepts;
 mod convert;
 mod cure;
 mod denclue;
@@ -46,6 +47,8 @@ mod _core {
     use crate::chameleon::chameleon;
     #[pymodule_export]
     use crate::clique::{clique, clique_labels};
+    #[pymodule_export]
+    use crate::concepts::{Concepts, category_utility};
     #[pymodule_export]
     use crate::cure::cure;
     #[pymodule_export]

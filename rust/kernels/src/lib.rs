@@ -9,6 +9,7 @@
 
 mod blend;
 mod buffer;
+pub mod concepts;
 mod earliest;
 pub mod features;
 mod influence;

@@ -1,4 +1,5 @@
 //! The loops over rows of the model-based methods, whose decisions are made by the caller.
 
+pub mod concepts;
 pub mod online;
 pub mod som;
