@@ -72,6 +72,10 @@ TAKES_TABLES = {
     "test_contiguous_floats_are_not_copied": "the table is encoded column by column",
 }
 
+_CONCEPTS = TAKES_TABLES | {
+    "test_one_cluster_and_one_for_each_row": "a row need not reach its own leaf of the final tree"
+}
+
 _NO_GIVEN_START = "it takes no start; test_bisecting.py compares the best splits instead"
 _RANDOM_SWAPS = "swaps are drawn among the rows, and repeats are more rows"
 
@@ -98,14 +102,14 @@ PROFILES = {
     "CLASSIT": Profile(
         on_cloud=lambda X: {"n_clusters": 12},
         takes_none=("n_clusters",),
-        exceptions=TAKES_TABLES
+        exceptions=_CONCEPTS
         | {"test_any_real_dtype_is_read_as_its_values": "booleans are words, and not numbers"},
     ),
     "COBWEB": Profile(
         cloud=lambda n_rows, width: (2 * cloud(n_rows, width)).round(),
         on_cloud=lambda X: {"n_clusters": 8},
         takes_none=("n_clusters",),
-        exceptions=TAKES_TABLES,
+        exceptions=_CONCEPTS,
     ),
     "CURE": Profile(
         on_cloud=lambda X: {"n_clusters": 12, "sample_size": 300, "n_partitions": 2},

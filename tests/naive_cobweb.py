@@ -59,9 +59,9 @@ class NaiveCobweb:
 
     def is_uniform(self, rows):
         def holds(at, column):
-            if None in column or at not in self.acuities or self.is_soft:
+            if None in column or at not in self.acuities:
                 return len(set(column)) == 1
-            return moments(column)[1] <= self.acuities[at]
+            return moments(column)[1] <= self.acuities[at] * (0.01 if self.is_soft else 1)
 
         return all(holds(*column) for column in enumerate(zip(*rows, strict=True)))
 

@@ -18,8 +18,9 @@ Acuity: TypeAlias = Any
 #: The automatic acuity, in standard deviations.
 _SHARE = 0.25
 
-#: Rows that differ by less than this share of the automatic acuity count as copies.
-_NEGLIGIBLE = 1e-4
+#: Rows whose deviation is within this share of the automatic acuity share a leaf. That bounds the
+#: tree of a rising column, which otherwise deepens with its length.
+_NEGLIGIBLE = 0.01
 
 #: The values of a column that are kept, at most, to follow its spread through a stream.
 _SAMPLE = 3000

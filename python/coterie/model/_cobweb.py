@@ -59,8 +59,8 @@ class _ConceptFormation(Clusterer):
         self._start(attributes, rows, limits, is_whole=True)
         if self.n_clusters is not None and self.depth is None and self.n_clusters_ < limits[1]:
             warn(
-                f"n_clusters is {limits[1]}, but X has only {self.n_clusters_} distinct rows, as "
-                "far as the tree tells them apart, so there are that many clusters"
+                f"n_clusters is {limits[1]}, but the tree tells only {self.n_clusters_} distinct "
+                "rows of X apart, so there are that many clusters"
             )
         return self
 
