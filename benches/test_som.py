@@ -15,14 +15,14 @@ BATCH = {  # work, data, side of the map, target
     "32d_gaussian": ("50k x 32, one Gaussian", lambda: data.gaussian(50_000, 32), 20, ""),
     "2d": ("200k x 2, walks", lambda: data.walks(200_000, 2), 20, ""),
     "384d": ("20k x 384 float32, embeddings", lambda: data.embeddings(20_000, 384, 50), 20, ""),
-    "large_map": ("20k x 16, mixture", lambda: data.mixture(20_000, 16, 20), 100, ""),
+    "large_map": ("10k x 16, mixture", lambda: data.mixture(10_000, 16, 20), 100, ""),
     "small": ("300 x 4, mixture", lambda: data.mixture(300, 4, 4), 6, ""),
 }
 ONLINE = {
     "32d": ("50k x 32, mixture", lambda: data.mixture(50_000, 32, 20), 20, "20x"),
     "2d": ("50k x 2, walks", lambda: data.walks(50_000, 2), 20, "20x"),
     "384d": ("5k x 384 float32, embeddings", lambda: data.embeddings(5000, 384, 50), 20, ""),
-    "large_map": ("5k x 16, mixture", lambda: data.mixture(5000, 16, 20), 100, ""),
+    "large_map": ("2k x 16, mixture", lambda: data.mixture(2000, 16, 20), 100, ""),
     "small": ("300 x 4, mixture", lambda: data.mixture(300, 4, 4), 6, ""),
 }
 

@@ -73,6 +73,13 @@ def test_a_large_map_whose_neighbourhood_has_short_tails(topology):
     assert_allclose(flat(model), units, atol=1e-9)
 
 
+def test_wide_rows_on_many_units():
+    X, start = cloud(1200, 70), cloud(132, 70, seed=1)
+    model = SOM((11, 12), init=start, sigma=3, max_iter=4).fit(X)
+    units = naive_batch(X, 1, start, apart((11, 12), "rectangular"), np.geomspace(3, 0.5, 4))
+    assert_allclose(flat(model), units, atol=1e-10)
+
+
 @each_topology
 @each_shape
 def test_online_is_the_plain_algorithm(shape, topology):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class Lattice(NamedTuple):
     def u_matrix(self, units: Array) -> Array:
         """The mean distance from each unit to its neighbours."""
         # Each pair once: rightwards, and down to the left, straight and right.
-        pairs = [(np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1], np.s_[1:])]
+        pairs: list[tuple[Any, Any]] = [(np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1], np.s_[1:])]
         even, odd = (0, 1) if self.hexagonal else (0, 0)
         step = 1 + self.hexagonal
         pairs += [
@@ -96,18 +97,19 @@ class Lattice(NamedTuple):
             units += _centred(short)[:, None] * second
         return np.asarray(units)
 
-    def smooth(self, totals: Array, sigma: float, job: Job) -> Array:
-        """For each unit, the sum of all the `totals` under a Gaussian of the distance to it."""
-        # A Gaussian is the product of one down the rows and one along them.
-        down = _gaussian(np.arange(self.rows) * self.row_height, sigma)
-        along = _gaussian(np.arange(2 * self.columns) / 2, sigma)
-        return _core.som_smooth(totals, (down, along), self.hexagonal, job)
+    def smoother(self) -> Callable[[Array, float, Job], Array]:
+        """A function that gives each unit the sum of all totals under a Gaussian around it."""
+        # A Gaussian is the product of one down the rows and one along them, by half columns.
+        gaps = np.arange(self.rows) * self.row_height, np.arange(2 * self.columns) / 2
+        exponents = -0.5 * np.concatenate(gaps) ** 2
 
+        def smooth(totals: Array, sigma: float, job: Job) -> Array:
+            shares = np.exp(exponents / sigma**2)
+            shares[shares < _FAINT] = 0
+            factors = shares[: self.rows], shares[self.rows :]
+            return _core.som_smooth(totals, factors, self.hexagonal, job)
 
-def _gaussian(distances: Array, sigma: float) -> Array:
-    values = np.exp(-0.5 * (distances / sigma) ** 2)
-    values[values < _FAINT] = 0
-    return np.asarray(values)
+        return smooth
 
 
 def _centred(values: Array) -> Array:

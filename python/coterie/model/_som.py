@@ -225,7 +225,7 @@ class SOM(Clusterer, Transformer):
         if _parameters.choice("init", self.init, ("pca", "random")) == "pca":
             return lattice.on_plane(*_core.som_plane(_space(rows), weights, job))
         chances = None if weights is None else weights / weights.sum()
-        are_few = (len(rows) if chances is None else np.count_nonzero(chances)) < lattice.size
+        are_few = (len(rows) if chances is None else int(np.count_nonzero(chances))) < lattice.size
         drawn = np.random.default_rng(seed).choice(len(rows), lattice.size, are_few, chances)
         return np.ascontiguousarray(_input.take_rows(rows, drawn), np.float64)
 
@@ -256,9 +256,9 @@ class _Batch:
     def __init__(
         self, lattice: Lattice, start: Array, plan: tuple[int, Ends], dtype: Any, job: Job
     ) -> None:
-        self.lattice, self.dtype, self.job = lattice, dtype, job
+        self.smooth, self.dtype, self.job = lattice.smoother(), dtype, job
         self.n_epochs, self.sigmas = plan
-        self.units = start
+        self.units: Array = start
         #: Rows are summed as differences from this point, which keeps their digits.
         self.origin = start[len(start) // 2].copy()
 
@@ -266,13 +266,14 @@ class _Batch:
         """The next units, from each one's sum of rows and, in the last column, their weight."""
         is_last = epoch == self.n_epochs - 1
         sigma = _between(self.sigmas, 1 if is_last else epoch / (self.n_epochs - 1))
-        totals = self.lattice.smooth(totals, sigma, self.job)
-        # A unit out of reach of every row stays where it is.
-        is_still = totals[:, -1] == 0
-        totals[is_still, -1] = 1
-        units = totals[:, :-1] / totals[:, -1:]
-        units += self.origin
-        units[is_still] = self.units[is_still]
+        totals = self.smooth(totals, sigma, self.job)
+        sums, weights = totals[:, :-1], totals[:, -1:]
+        if weights.all():
+            units = sums / weights + self.origin
+        else:
+            # A unit out of reach of every row stays where it is.
+            moved = sums / np.where(weights, weights, 1) + self.origin
+            units = np.where(weights, moved, self.units)
         # The labels must be those of the units as they are returned.
         self.units = units.astype(self.dtype).astype(np.float64) if is_last else units
         return self.units

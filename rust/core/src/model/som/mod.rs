@@ -18,14 +18,14 @@ use crate::{Context, Error, Result};
 pub use smoothing::{Neighborhood, smooth};
 pub use survey::{Plane, principal_plane, wild_rows};
 
-/// Rows, sketched once for any number of epochs.
+/// Rows, prepared once for any number of epochs.
 #[derive(Debug)]
 pub struct Epochs<'a> {
     vectors: &'a Vectors<'a>,
     weights: Weights<'a>,
     n_units: usize,
     assigner: Assigner<'a>,
-    /// `None` for a single pass, which need keep no sketch.
+    /// `None` if each pass sketches for itself.
     run: Option<Assignment>,
 }
 
@@ -41,12 +41,15 @@ impl<'a> Epochs<'a> {
         let len = space.n_rows();
         reserve(space, n_units, context)?;
         let outside = values_of(start, (n_units, vectors.rows().width))?;
+        // Units start close together and draw apart, so bytes serve late epochs but not early
+        // ones. On wide rows and many units, choosing afresh saves more than sketching again costs.
+        let is_large = vectors.rows().width >= 64 && n_units >= 128;
         Ok(Self {
             vectors,
             weights: Weights::new(weights, len)?,
             n_units,
             assigner: Assigner::new(vectors, (n_units, &outside), passes, context)?,
-            run: (passes > 1).then(|| Assignment::new(len)),
+            run: (passes > 1 && !is_large).then(|| Assignment::new(len)),
         })
     }
 
