@@ -10,6 +10,7 @@ mod denclue;
 mod density;
 mod distance;
 mod evaluation;
+mod gaussian;
 mod genetic;
 mod hdbscan;
 mod hierarchy;
@@ -61,6 +62,11 @@ mod _core {
     use crate::evaluation::{
         adjusted_rand, calinski_harabasz, davies_bouldin, dbcv, normalized_mutual_info,
         silhouette_samples, silhouette_score,
+    };
+    #[pymodule_export]
+    use crate::gaussian::{
+        gaussian_densities, gaussian_labels, gaussian_probabilities, gaussian_statistics,
+        precision_factors, reserve_gaussians,
     };
     #[pymodule_export]
     use crate::genetic::{Solution, genetic_breed, genetic_populate};

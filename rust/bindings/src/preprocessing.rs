@@ -12,7 +12,7 @@ use crate::job::Job;
 type PerColumn<'py> = Bound<'py, PyArray1<f64>>;
 
 /// The rows as they are: blanks would not pass a `Matrix`'s check.
-fn rows_of<'a>(matrix: &'a MatrixArg<'_>) -> PyResult<Rows<'a>> {
+pub(crate) fn rows_of<'a>(matrix: &'a MatrixArg<'_>) -> PyResult<Rows<'a>> {
     let MatrixView { values, len, width, layout } = matrix.view()?;
     Ok(Rows { values, layout, len, width, maps: None })
 }

@@ -12,6 +12,7 @@ mod buffer;
 pub mod concepts;
 mod earliest;
 pub mod features;
+pub mod gaussian;
 mod influence;
 pub mod intervals;
 pub mod level;

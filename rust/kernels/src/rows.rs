@@ -247,6 +247,21 @@ impl<'a> Rows<'a> {
         out[rows.len()..].fill(last);
     }
 
+    /// One column of the rows from `first_row` on, as it is stored.
+    #[inline(always)]
+    pub(crate) fn load_run(&self, first_row: usize, column: usize, out: &mut [f64]) {
+        typed!(self.values, all => if self.layout == Layout::RowMajor {
+            let rows = all[first_row * self.width..].chunks_exact(self.width);
+            for (out, row) in out.iter_mut().zip(rows) {
+                *out = widen(row[column]);
+            }
+        } else {
+            for (out, &value) in out.iter_mut().zip(&all[column * self.len + first_row..]) {
+                *out = widen(value);
+            }
+        });
+    }
+
     /// Copies the given columns of the given rows into tiles.
     pub fn pack(&self, rows: &[u32], columns: &[usize], tiles: &mut [Lanes<f64>]) {
         for (rows, tile) in rows.chunks(TILE).zip(tiles.chunks_mut(columns.len())) {

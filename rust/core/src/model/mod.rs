@@ -3,3 +3,4 @@
 pub mod concepts;
 pub mod online;
 pub mod som;
+pub mod gaussian;
