@@ -187,6 +187,25 @@ PROFILES = {
         same_start=lambda X: {"init": X[:3]},
         slow={"n_clusters": 1000, "max_iter": 10_000, "max_no_improvement": None},
     ),
+    "GaussianMixture": Profile(
+        params={"n_components": 3},
+        on_cloud=lambda X: {"n_components": 5, "tol": 0.02},
+        same_start=lambda X: {
+            "weights_init": [0.2, 0.3, 0.5],
+            "means_init": X[:3],
+            "precisions_init": [np.eye(X.shape[1])] * 3,
+        },
+        slow={"n_components": 50, "init_params": "random", "tol": 0, "max_iter": 10_000},
+        takes_numbers={"max_iter": (0,)},
+        exceptions={
+            "test_the_first_bad_value_is_located": "NaN is a blank",
+            "test_a_cell_that_is_no_number_is_located": "None is a blank",
+            "test_a_masked_value_is_a_blank": "blanks are data",
+            "test_a_blank_in_a_frame_is_located_by_name": "blanks are data",
+            "test_a_failed_refit_leaves_the_model_as_it_was": "NaN makes no fit fail",
+            "test_same_bits_at_every_vector_level": "x86-64's baseline has no fused multiply-add",
+        },
+    ),
     "GeneticClustering": Profile(
         params={"population_size": 4, "n_iter_no_change": 2},
         on_cloud=lambda X: {"n_clusters": 12, "max_iter": 3},

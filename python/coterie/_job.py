@@ -49,3 +49,4 @@ def steps(title: str, verbose: object, unit: str = "rounds") -> Iterator[Callabl
 
     with tqdm(desc=title, unit=f" {unit}") as bar:
         yield bar.update
+        bar.total = bar.n = max(bar.n, 1)

@@ -26,6 +26,16 @@ def _shared_not_fitted() -> type[NotFittedError]:
     return type("NotFittedError", (NotFittedError, exceptions.NotFittedError), {})
 
 
+def convergence_warning() -> type[Warning]:
+    """The category that scikit-learn programs filter by; it is a ``UserWarning``."""
+    if not sys.modules.get("sklearn"):
+        return UserWarning
+    from sklearn.exceptions import ConvergenceWarning
+
+    category: type[Warning] = ConvergenceWarning
+    return category
+
+
 def tags(*, clusters: bool, transforms: bool, **inputs: bool) -> Any:
     """scikit-learn's description of an estimator."""
     from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags

@@ -56,6 +56,9 @@ KMeansSettings: TypeAlias = tuple[Array | None, bool, int, tuple[int, int, int, 
 #: Centres, labels, inertia and rounds.
 KMeansFit: TypeAlias = tuple[Array, Array, float, int]
 
+#: The covariance type, weights, means, and the roots of the precisions.
+NativeMixture: TypeAlias = tuple[str, Array, Array, Array]
+
 #: The sizes of a CF-tree's nodes; the features of the nodes, the entries, what is set aside and the
 #: waiting rows; the threshold; and the counts of rows and of rebuilds.
 BirchState: TypeAlias = tuple[Array, Array, Array, Array, Array, float, int, int]

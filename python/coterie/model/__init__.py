@@ -2,6 +2,7 @@
 
 from coterie.model._cobweb import CLASSIT, COBWEB
 from coterie.model._concept_tree import ConceptTree
+from coterie.model._gaussian_mixture import GaussianMixture
 from coterie.model._som import SOM
 
-__all__ = ["CLASSIT", "COBWEB", "SOM", "ConceptTree"]
+__all__ = ["CLASSIT", "COBWEB", "SOM", "ConceptTree", "GaussianMixture"]

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use fearless_simd::{Level, Simd};
+use fearless_simd::{Level, Simd, SimdBase};
 
 /// The names that [`limit`] accepts, from narrowest to widest.
 pub const NAMES: [&str; 3] = ["baseline", "avx2", "avx512"];
@@ -51,6 +51,12 @@ pub(crate) fn current() -> Level {
         1 => best.as_avx2().map_or(best, Simd::level),
         _ => best,
     }
+}
+
+/// Whether the level has 32 vector registers, and not 16.
+#[inline(always)]
+pub(crate) fn has_many_registers<S: Simd>(_: S) -> bool {
+    S::f64s::LEN == 8 || cfg!(target_arch = "aarch64")
 }
 
 /// Compiles the body once for each level and runs the current one. Whatever the body calls must

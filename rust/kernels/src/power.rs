@@ -46,6 +46,14 @@ pub(crate) fn log2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
 
 #[inline(always)]
 pub(crate) fn exp2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
+    exp2_each([value])[0]
+}
+
+/// Several vectors in step, since each series is one long chain of operations.
+#[inline(always)]
+pub(crate) fn exp2_each<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize>(
+    values: [V; N],
+) -> [V; N] {
     const INVERSE_FACTORIALS: [f64; 13] = {
         let (mut table, mut n) = ([1.0; 13], 1);
         while n < 13 {
@@ -54,13 +62,22 @@ pub(crate) fn exp2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
         }
         table
     };
-    // At the limits the exponent field below reads as zero or infinity.
-    let clamped = value.max(-1023.0).min(1024.0);
-    let rounded = clamped + (ROUNDER + 1023.0);
-    let fraction = (clamped - (rounded - (ROUNDER + 1023.0))) * LN_2;
-    let mut series = V::splat(value.token(), INVERSE_FACTORIALS[12]);
-    for term in (0..12).rev() {
-        series = series * fraction + INVERSE_FACTORIALS[term];
+    let (mut scales, mut fractions) = (values, values);
+    for at in 0..N {
+        // At the limits the exponent field below reads as zero or infinity.
+        let clamped = values[at].max(-1023.0).min(1024.0);
+        let rounded = clamped + (ROUNDER + 1023.0);
+        fractions[at] = (clamped - (rounded - (ROUNDER + 1023.0))) * LN_2;
+        scales[at] = V::from_bits(rounded.to_bits() << 52);
     }
-    series * V::from_bits(rounded.to_bits() << 52)
+    let mut series = [V::splat(values[0].token(), INVERSE_FACTORIALS[12]); N];
+    for term in (0..12).rev() {
+        for at in 0..N {
+            series[at] = series[at] * fractions[at] + INVERSE_FACTORIALS[term];
+        }
+    }
+    for at in 0..N {
+        series[at] *= scales[at];
+    }
+    series
 }

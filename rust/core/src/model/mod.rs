@@ -1,6 +1,6 @@
 //! The loops over rows of the model-based methods, whose decisions are made by the caller.
 
 pub mod concepts;
+pub mod gaussian;
 pub mod online;
 pub mod som;
-pub mod gaussian;

@@ -24,7 +24,7 @@ pub struct Conditionals {
     means: Vec<Eight>,
     /// Squares or diagonals.
     precisions: Vec<Eight>,
-    /// For diagonals, each column's log density at its mean.
+    /// Each column's log density at its mean, if it is the only blank.
     peaks: Vec<Eight>,
 }
 
@@ -52,12 +52,35 @@ impl Conditionals {
             is_full,
             means: table(1, &|component, _, column| means[component * width + column]),
             precisions: if is_full { table(width, &precision) } else { table(1, &diagonal) },
-            peaks: table(usize::from(!is_full), &|c, _, at| 0.5 * (diagonal(c, 0, at) / TAU).ln()),
+            peaks: table(1, &|c, _, at| 0.5 * (diagonal(c, 0, at) / TAU).ln()),
         }
     }
 
     fn groups(&self) -> usize {
         self.means.len() / self.width
+    }
+
+    /// How far the blanks' log density at their mean is below that of each on its own.
+    #[inline(always)]
+    fn dependence<S: Simd>(
+        &self,
+        simd: S,
+        group: usize,
+        blanks: &[u32],
+        factor: &[Eight],
+    ) -> f64x8<S> {
+        let (size, one) = (blanks.len(), f64x8::splat(simd, 1.0));
+        let (mut total, mut product) = (f64x8::splat(simd, 0.0), one);
+        for i in 1..size {
+            let entry = &self.precisions
+                [group * self.width * self.width + blanks[i] as usize * (self.width + 1)];
+            product *= entry.get(simd) * factor[i * size + i].get(simd);
+            // No term is above 1 / epsilon, so sixteen cannot overflow.
+            if i % 16 == 0 || i + 1 == size {
+                (total, product) = (total + log2(product), one);
+            }
+        }
+        total * (0.5 * LN_2)
     }
 
     /// Factors `P_bb` as `L D L'`, with the inverse of `D` on the diagonal of `out`.
@@ -70,8 +93,9 @@ impl Conditionals {
             for j in 0..=i {
                 let entry = entries[blanks[j] as usize].get(simd);
                 let mut rest = entry;
-                for (left, right) in unscaled[..j].iter().zip(&square[j * size..]) {
-                    rest = (-left.get(simd)).mul_add(right.get(simd), rest);
+                let (left, right) = (&unscaled[..j], &square[j * size..][..j]);
+                for p in 0..j {
+                    rest = (-left[p].get(simd)).mul_add(right[p].get(simd), rest);
                 }
                 unscaled[j].set(rest);
                 let value = match j < i {
@@ -189,44 +213,42 @@ impl Blanks {
 
     /// Works out the blanks' means and densities for the rows of some patterns.
     pub fn condition(&mut self, batch: &Batch, model: &Conditionals, patterns: Range<usize>) {
-        let (width, count, half_log_tau) = (batch.width, self.columns.len(), 0.5 * TAU.ln());
-        vectorized!(simd => for group in 0..model.groups() {
-            let (zero, means) = (f64x8::splat(simd, 0.0), &model.means[group * width..][..width]);
-            for pattern in patterns.clone() {
-                let cells = self.prepare(pattern, model);
-                let (size, blanks, mut peak) = (cells.len(), &self.columns[cells], zero);
+        let (width, count) = (batch.width, self.columns.len());
+        vectorized!(simd => for pattern in patterns {
+            let (zero, cells) = (f64x8::splat(simd, 0.0), self.prepare(pattern, model));
+            let (size, blanks) = (cells.len(), &self.columns[cells]);
+            for group in 0..model.groups() {
+                let (means, mut peak) = (&model.means[group * width..][..width], zero);
+                for &column in blanks {
+                    peak += model.peaks[group * width + column as usize].get(simd);
+                }
                 if model.is_full {
                     model.factor(simd, group, blanks, &mut self.factor);
-                    for i in 0..size {
-                        peak -= log2(self.factor[i * size + i].get(simd)).mul_add(0.5 * LN_2, half_log_tau);
-                    }
-                } else {
-                    for &column in blanks {
-                        peak += model.peaks[group * width + column as usize].get(simd);
-                    }
+                    peak -= model.dependence(simd, group, blanks, &self.factor);
                 }
                 for key in &self.order[self.patterns[pattern].clone()] {
                     let row = (key & ROW_BITS) as usize;
                     self.peaks[group * batch.len + row].set(peak);
                     let fills = &mut self.fills[group * count + self.starts[row]..][..size];
                     if !model.is_full {
-                        for (fill, &column) in fills.iter_mut().zip(blanks) {
-                            *fill = means[column as usize];
+                        for i in 0..size {
+                            fills[i] = means[blanks[i] as usize];
                         }
                         continue;
                     }
                     let (gaps, solved) = self.gaps.split_at_mut(width);
-                    for ((gap, mean), column) in gaps.iter_mut().zip(means).zip(batch.tile(row / TILE)) {
-                        gap.set(mean.get(simd) - column[row % TILE]);
+                    let (tile, solved) = (batch.tile(row / TILE), &mut solved[..size]);
+                    for column in 0..width {
+                        gaps[column].set(means[column].get(simd) - tile[column][row % TILE]);
                     }
                     for &column in blanks {
                         gaps[column as usize].set(zero);
                     }
                     for i in 0..size {
                         let entries = &model.precisions[(group * width + blanks[i] as usize) * width..];
-                        let mut rest = dot(simd, &entries[..width], gaps);
-                        for (factor, solved) in self.factor[i * size..][..i].iter().zip(&*solved) {
-                            rest = (-factor.get(simd)).mul_add(solved.get(simd), rest);
+                        let (mut rest, factors) = (dot(simd, entries, gaps), &self.factor[i * size..][..i]);
+                        for j in 0..i {
+                            rest = (-factors[j].get(simd)).mul_add(solved[j].get(simd), rest);
                         }
                         solved[i].set(rest);
                     }
@@ -286,10 +308,10 @@ impl Blanks {
     ) {
         let (width, count) = (model.width, shares.height());
         self.spread.resize(model.precisions.len(), Eight::default());
-        vectorized!(simd => for group in 0..model.groups() {
-            for pattern in patterns.clone() {
-                let cells = self.prepare(pattern, model);
-                let (size, blanks) = (cells.len(), &self.columns[cells]);
+        vectorized!(simd => for pattern in patterns {
+            let cells = self.prepare(pattern, model);
+            let (size, blanks) = (cells.len(), &self.columns[cells]);
+            for group in 0..model.groups() {
                 let mut weight = f64x8::splat(simd, 0.0);
                 for key in &self.order[self.patterns[pattern].clone()] {
                     let row = (key & ROW_BITS) as usize;
@@ -346,15 +368,16 @@ impl Blanks {
 
 #[inline(always)]
 fn dot<S: Simd>(simd: S, left: &[Eight], right: &[Eight]) -> f64x8<S> {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<4>(), right.as_chunks::<4>());
+    let (left, whole) = (&left[..right.len()], right.len() / 4);
     let mut sums = [f64x8::splat(simd, 0.0); 4];
-    for (left, right) in left.iter().zip(right) {
+    for four in 0..whole {
+        let (left, right) = (&left[4 * four..][..4], &right[4 * four..][..4]);
         for at in 0..4 {
             sums[at] = left[at].get(simd).mul_add(right[at].get(simd), sums[at]);
         }
     }
-    for (left, right) in left_rest.iter().zip(right_rest) {
-        sums[0] = left.get(simd).mul_add(right.get(simd), sums[0]);
+    for at in 4 * whole..right.len() {
+        sums[0] = left[at].get(simd).mul_add(right[at].get(simd), sums[0]);
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }

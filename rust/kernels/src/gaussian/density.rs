@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Batch, has_many_registers};
-use crate::level::vectorized;
+use super::Batch;
+use crate::level::{has_many_registers, vectorized};
 use crate::{Lanes, TILE, Tiles};
 
 /// Columns of a product, or components, whose sums are kept in registers together.

@@ -49,10 +49,11 @@ impl Eight {
 
     /// Fills `out` with the values, then zeros.
     #[inline(always)]
-    fn copy(values: &[f64], out: &mut [Self]) {
+    fn copy<S: Simd>(simd: S, values: &[f64], out: &mut [Self]) {
         let (whole, rest) = values.as_chunks::<8>();
-        for (values, out) in whole.iter().zip(&mut *out) {
-            out.0 = *values;
+        for at in 0..whole.len() {
+            // Adding zero keeps this from becoming a call to copy a few bytes.
+            out[at].set(f64x8::from_slice(simd, &whole[at]) + 0.0);
         }
         if !rest.is_empty() {
             out[whole.len()].0 = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0.0));
@@ -104,7 +105,8 @@ impl Batch {
             let by_row = is_wide && source.layout == Layout::RowMajor;
             if by_row {
                 for (row, out) in (first..first + count).zip(rows.chunks_exact_mut(blocks)) {
-                    Eight::copy(source.load(row, &mut scratch), out);
+                    source.prefetch((row + TILE).min(source.len - 1));
+                    Eight::copy(simd, source.load(row, &mut scratch), out);
                 }
                 rows[count * blocks..].fill(Eight::default());
             } else {
@@ -159,10 +161,4 @@ fn transposed<S: Simd>(mut square: [f64x8<S>; 8]) -> [f64x8<S>; 8] {
         }
     }
     square
-}
-
-/// Whether the level has 32 vector registers, and not 16.
-#[inline(always)]
-fn has_many_registers<S: Simd>(_: S) -> bool {
-    S::f64s::LEN == 8 || cfg!(target_arch = "aarch64")
 }

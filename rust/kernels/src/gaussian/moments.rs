@@ -87,7 +87,7 @@ impl Moments {
         let shares = (&shares.columns()[column..], shares.height(), &weights[..batch.n_tiles()]);
         if self.width > NARROW {
             gathered.centre.resize(self.first.len(), Eight::default());
-            Eight::copy(centre, &mut gathered.centre);
+            vectorized!(simd => Eight::copy(simd, centre, &mut gathered.centre));
             let listed = &mut Listed { rows: [0; BATCH], weights: [0.0; BATCH], len: 0 };
             listed.fill(shares);
             self.weight += listed.total();

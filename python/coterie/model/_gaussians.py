@@ -1,0 +1,113 @@
+"""A Gaussian mixture's parameters and sufficient statistics, and the pass from one to the other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie import _core, _job
+from coterie._types import Array, NativeMixture
+
+FORMS = ("full", "tied", "diag", "spherical")
+MATRIX_FORMS = ("full", "tied")
+
+
+def covariance_shape(form: str, count: int, width: int) -> tuple[int, ...]:
+    """The shape of the covariances, the precisions and their factors."""
+    shapes = (count, width, width), (width, width), (count, width), (count,)
+    return shapes[FORMS.index(form)]
+
+
+class Gaussians(NamedTuple):
+    """The parameters of a mixture, in scikit-learn's shapes."""
+
+    form: str
+    weights: Array
+    means: Array
+    covariances: Array
+    #: The roots of the precisions; for a matrix, the upper triangular U with precision U U'.
+    factors: Array
+
+    @classmethod
+    def around(cls, form: str, means: Array, variances: Array) -> Gaussians:
+        """Equal components with independent columns."""
+        count, width = means.shape
+        if form == "spherical":
+            variances = variances.mean()
+        pair = [variances, variances**-0.5]
+        if form in MATRIX_FORMS:
+            pair = [np.diag(values) for values in pair]
+        covariances, factors = (np.full(covariance_shape(form, count, width), x) for x in pair)
+        return cls(form, np.full(count, 1 / count), means, covariances, factors)
+
+    def native(self) -> NativeMixture:
+        """As the core takes it."""
+        weights, means, factors = (
+            np.ascontiguousarray(values, np.float64)
+            for values in (self.weights, self.means, self.factors)
+        )
+        return self.form, weights, means, factors
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Sums over rows, each times its weight and its responsibility, with blanks integrated out.
+
+    Those of the parts of a table, under one mixture and about the same centres, add up.
+    """
+
+    form: str
+    centres: Array
+    counts: Array
+    #: Of ``x - centre``.
+    sums: Array
+    #: Of its products: a matrix for each component, their total if tied, or else diagonals.
+    products: Array
+    likelihood: float
+    has_blanks: bool
+
+    def __add__(self, other: Statistics) -> Statistics:
+        return Statistics(
+            self.form,
+            self.centres,
+            self.counts + other.counts,
+            self.sums + other.sums,
+            self.products + other.products,
+            self.likelihood + other.likelihood,
+            self.has_blanks or other.has_blanks,
+        )
+
+
+#: How the rows of a start are shared: by these labels, or at random from this seed.
+Shares = tuple[Array | None, int | None]
+BY_BAYES: Shares = (None, None)
+
+
+class Rows(NamedTuple):
+    """The rows of a fit."""
+
+    values: Array
+    weights: Array | None
+    names: Array | None
+    n_jobs: int | None
+
+    def statistics(
+        self, mixture: Gaussians, shares: Shares = BY_BAYES, centres: Array | None = None
+    ) -> Statistics:
+        """One pass, about `centres` or else about the means."""
+        arguments = self.values, self.weights, mixture.native(), shares, centres
+        counts, sums, products, likelihood, has_blanks = _job.run(
+            _core.gaussian_statistics, arguments, self.n_jobs, self.names
+        )
+        form, shape = mixture.form, mixture.means.shape
+        return Statistics(
+            form,
+            mixture.means if centres is None else centres,
+            counts,
+            sums.reshape(shape),
+            products.reshape(mixture.factors.shape if form in MATRIX_FORMS else shape),
+            likelihood,
+            has_blanks,
+        )
