@@ -203,6 +203,7 @@ PROFILES = {
             "test_a_masked_value_is_a_blank": "blanks are data",
             "test_a_blank_in_a_frame_is_located_by_name": "blanks are data",
             "test_a_failed_refit_leaves_the_model_as_it_was": "NaN makes no fit fail",
+            "test_contiguous_floats_are_not_copied": "its matrices outweigh so few rows",
             "test_same_bits_at_every_vector_level": "x86-64's baseline has no fused multiply-add",
         },
     ),

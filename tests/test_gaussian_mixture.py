@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from coterie import GaussianMixture
 from coterie.model._gaussians import FORMS, Rows
+from tests.contract.test_containers import passing_bytes
 from tests.support import assert_same_fit, assert_same_partition, python
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*did not converge")
@@ -229,6 +230,12 @@ def test_blanks_give_the_same_bits_for_any_threads_and_layout(form):
     params = {"covariance_type": form, "random_state": 0}
     expected = GaussianMixture(3, n_jobs=1, **params).fit(X)
     assert_same_fit(GaussianMixture(3, n_jobs=3, **params).fit(np.asfortranarray(X)), expected)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_float32_rows_are_not_copied(order):
+    X = np.array(groups(20_000, 16, spread=4)[0], np.float32, order=order)
+    assert passing_bytes(lambda: GaussianMixture(3, random_state=0).fit(X)) < X.nbytes / 4
 
 
 def test_vector_levels_agree():
