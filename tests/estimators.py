@@ -117,6 +117,11 @@ PROFILES = {
         slow={"sample_size": None},
     ),
     "Chameleon": Profile(on_cloud=lambda X: {"n_clusters": 12, "n_neighbors": 8}),
+    "CompetitiveLearning": Profile(
+        on_cloud=lambda X: {"n_clusters": 20, "max_iter": 2},
+        same_start=lambda X: {"init": X[:3], "shuffle": False, "learning_rate": "mean"},
+        slow={"n_clusters": 1000, "init": "random", "max_iter": 1000},
+    ),
     "KMedoids": Profile(
         on_cloud=lambda X: {"n_clusters": 25, "max_iter": 1},
         same_start=lambda X: {"n_clusters": 9, "method": "pam"},

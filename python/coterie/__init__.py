@@ -6,7 +6,7 @@ from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
-from coterie.model import CLASSIT, COBWEB, SOM, GaussianMixture
+from coterie.model import CLASSIT, COBWEB, SOM, CompetitiveLearning, GaussianMixture
 from coterie.partitioning import (
     CLARA,
     CLARANS,
@@ -38,6 +38,7 @@ __all__ = [
     "Birch",
     "BisectingKMeans",
     "Chameleon",
+    "CompetitiveLearning",
     "Dendrogram",
     "GaussianMixture",
     "GeneticClustering",

@@ -39,7 +39,9 @@ def run(
 
 
 @contextmanager
-def steps(title: str, verbose: object, unit: str = "rounds") -> Iterator[Callable[[], object]]:
+def steps(
+    title: str, verbose: object, unit: str = "rounds", total: int | None = None
+) -> Iterator[Callable[[], object]]:
     """For a loop in Python: a call that counts one step, on a progress bar if `verbose`."""
     if not (verbose and _parameters.switch("verbose", verbose)):
         yield lambda: None
@@ -47,6 +49,6 @@ def steps(title: str, verbose: object, unit: str = "rounds") -> Iterator[Callabl
 
     from tqdm.auto import tqdm
 
-    with tqdm(desc=title, unit=f" {unit}") as bar:
+    with tqdm(desc=title, total=total, unit=f" {unit}") as bar:
         yield bar.update
         bar.total = bar.n = max(bar.n, 1)

@@ -210,10 +210,21 @@ impl<'a> Rows<'a> {
 
     /// Starts fetching a row that will be read soon.
     #[inline(always)]
-    pub fn prefetch(&self, row: usize) {
+    pub(crate) fn prefetch(&self, row: usize) {
         typed!(self.values, all => if self.layout == Layout::RowMajor {
             // The hardware takes over once a long row is being read.
             prefetch(&all[row * self.width..][..self.width.min(64)]);
+        });
+    }
+
+    /// Starts fetching all of a row that is far from the last one read.
+    #[inline(always)]
+    pub fn prefetch_whole(&self, row: usize) {
+        typed!(self.values, all => if self.layout == Layout::RowMajor {
+            let values = &all[row * self.width..][..self.width.min(512)];
+            prefetch(values);
+            // A row that starts within a cache line ends in one more.
+            prefetch(&values[values.len() - 1..]);
         });
     }
 

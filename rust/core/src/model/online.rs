@@ -8,7 +8,7 @@
 
 use coterie_kernels::{Score, Units};
 
-use crate::context::{chunks, task_rows};
+use crate::context::{chunks, ranges, task_rows};
 use crate::data::{Layout, Matrix, Weights};
 use crate::error::require;
 use crate::rng::Rng;
@@ -18,7 +18,10 @@ use crate::{Context, Error, Result};
 pub const FAINT: f64 = 1e-9;
 
 /// How many steps ahead a row is fetched from memory.
-const AHEAD: usize = 8;
+const AHEAD: usize = 12;
+
+/// A column-major matrix is copied in this many parts, one at a time.
+const STRETCHES: usize = 4;
 
 /// A positive value that moves geometrically: `start · (end / start)^(step / steps)`. It reaches
 /// `end` one step after the pass, so that passes can be chained.
@@ -114,29 +117,29 @@ impl Online<'_> {
         let (mut target, mut scratch) = (vec![0.0; rows.width], vec![0.0; rows.width]);
         let batch = (1 << 22) / ((start.n_rows() + 64) * rows.width + 256) + 1;
         context.begin("learning", order.len());
-        for listed in order.chunks(batch) {
-            // Scattered values come from memory far sooner when they are fetched together.
-            let is_scattered = rows.layout == Layout::ColumnMajor;
-            let gathered = is_scattered.then(|| matrix.take(listed, context)).transpose()?;
-            let source = gathered.as_ref().map_or(rows, Matrix::rows);
-            for (at, &row) in listed.iter().enumerate() {
-                if let Some(&later) = listed.get(at + AHEAD) {
-                    rows.prefetch(later as usize);
+        for stretch in order.chunks(order.len().div_ceil(STRETCHES).max(batch)) {
+            let copy = by_row(matrix, stretch, context)?;
+            let (source, places) =
+                copy.as_ref().map_or((rows, stretch), |copy| (copy.0.rows(), &copy.1));
+            for steps in ranges(stretch.len(), batch) {
+                for at in steps.clone() {
+                    if let Some(&later) = places.get(at + AHEAD) {
+                        source.prefetch_whole(later as usize);
+                    }
+                    let values = source.load(places[at] as usize, &mut scratch);
+                    let weight = even_weight.unwrap_or_else(|| weights.of(stretch[at] as usize));
+                    let total = if self.binary { count_ones(values) } else { 1 };
+                    if weight > 0.0 && total > 0 {
+                        let (winner, _) = units.step(&target, values);
+                        teacher.reward(winner, weight, &mut units);
+                        let share = if self.binary { (total as f64).recip() } else { 1.0 };
+                        scale(values, share, &mut target);
+                    }
+                    teacher.advance();
                 }
-                let values =
-                    source.load(if is_scattered { at } else { row as usize }, &mut scratch);
-                let weight = even_weight.unwrap_or_else(|| weights.of(row as usize));
-                let total = if self.binary { count_ones(values) } else { 1 };
-                if weight > 0.0 && total > 0 {
-                    let (winner, _) = units.step(&target, values);
-                    teacher.reward(winner, weight, &mut units);
-                    let share = if self.binary { (total as f64).recip() } else { 1.0 };
-                    scale(values, share, &mut target);
-                }
-                teacher.advance();
+                context.advance(steps.len());
+                context.check()?;
             }
-            context.advance(listed.len());
-            context.check()?;
         }
         units.step(&target, &target);
         Ok(Learned { units: units.to_vec(), wins: teacher.wins })
@@ -235,6 +238,28 @@ fn is_active(row: usize, values: &[f64]) -> Result<bool> {
     let column = values.iter().position(|&value| value != 0.0 && value != 1.0).unwrap_or(0);
     let problem = format!("is {}, but the binary form takes only 0 and 1", values[column]);
     Err(Error::Cell { row, column, problem })
+}
+
+/// For a column-major matrix, in which each value of a random row would miss the cache: a copy of
+/// the listed rows, read in their stored order, and the place of each in it.
+fn by_row(
+    matrix: &Matrix<'_>,
+    listed: &[u32],
+    context: &Context,
+) -> Result<Option<(Matrix<'static>, Vec<u32>)>> {
+    let len = matrix.n_rows();
+    if matrix.rows().layout == Layout::RowMajor {
+        return Ok(None);
+    }
+    context.reserve(12 * len, "the order of the rows", "use fewer rows")?;
+    let (mut places, mut wanted, mut count) = (vec![0u32; len], vec![0; listed.len() + 1], 0);
+    listed.iter().for_each(|&row| places[row as usize] = 1);
+    for row in 0..len {
+        wanted[count] = row as u32;
+        count += std::mem::replace(&mut places[row], count as u32) as usize;
+    }
+    let places = listed.iter().map(|&row| places[row as usize]).collect();
+    Ok(Some((matrix.take(&wanted[..count], context)?, places)))
 }
 
 fn check_units(units: &Matrix<'_>, rows: &Matrix<'_>, context: &Context) -> Result<()> {
