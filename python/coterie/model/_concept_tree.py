@@ -109,7 +109,7 @@ class ConceptTree:
 
     def _summaries(self, concept: int, max_levels: int | None) -> list[tuple[Column, Any]]:
         concept = self._checked(concept)
-        start, end = np.searchsorted(self.counts[:, 0], np.int32([concept, concept + 1]))
+        start, end = np.searchsorted(self.counts[:, 0], np.array([concept, concept + 1], np.int32))
         entries, numeric = self.counts[start:end], iter(range(len(self.numeric_columns)))
         summaries: list[tuple[Column, Any]] = []
         for place, column in enumerate(self._schema.columns):
