@@ -94,7 +94,8 @@ def errors_no_worse(X, units, reference):
 
 def race(bench, case, peer, method, epochs):
     work, make, side, target = case
-    X, work = make(), f"SOM, {method}, {work}, {side} x {side}, {epochs} epoch(s)"
+    length = "1 epoch" if epochs == 1 else f"{epochs} epochs"
+    X, work = make(), f"SOM, {method}, {work}, {side} x {side}, {length}"
     settings = {"start": start_of(X, side), "epochs": epochs, "method": method}
     bench.race(work, X, coterie_fit, [peer], errors_no_worse, target=target, **settings)
 
@@ -122,7 +123,10 @@ def xpysom_use(use, X, units):
 
     som = XPySom(*units.shape)
     som._weights = units.astype(np.float32)
-    return partial(getattr(som, use), X.astype(np.float32)), np.asarray
+    X = X.astype(np.float32)
+    if use == "predict":
+        return partial(som.winner, X), lambda places: np.asarray(places) @ [units.shape[1], 1]
+    return partial(getattr(som, use), X), np.asarray
 
 
 def nearly_equal(X, answer, reference):
