@@ -107,7 +107,7 @@ impl Tree {
             let children = tree.children(concept);
             let below: i64 = children.iter().map(|&child| sizes[child]).sum();
             check(children.is_empty() || (children.len() > 1 && below == sizes[concept]), "sizes")?;
-            for child in children.to_vec() {
+            for child in tree.links[concept].children.clone() {
                 tree.groups.absorb(concept, child);
             }
             tree.groups.sizes[concept] = sizes[concept] as u32;
