@@ -215,6 +215,15 @@ def test_statistics_add_across_chunks(form, width):
 
 
 @each_form
+@pytest.mark.parametrize(("unit", "share"), [(1, 0.1), (1e-5, 0), (1e-5, 0.1)])
+def test_a_wild_row_spoils_no_other_component(form, unit, share):
+    X, truth = groups(600, 5, spread=8)
+    X = np.vstack([with_blanks(X * unit, share), np.full(5, 999_999)])
+    model = GaussianMixture(4, covariance_type=form, random_state=0).fit(X)
+    assert adjusted_rand_score(truth, model.labels_[:-1]) > 0.97
+
+
+@each_form
 def test_integer_weights_are_repeats_with_blanks_too(form):
     X = with_blanks(groups(200, 10)[0], 0.1)
     counts, params = np.arange(200) % 4, given(X, form)

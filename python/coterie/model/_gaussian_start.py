@@ -16,6 +16,8 @@ METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 
 #: Times that blanks are refilled from their rows' centres, and k-means resumed.
 _REFILLS = 3
+#: The rows that are looked at to rule out wild values.
+_SAMPLE = 1024
 
 
 class Given(NamedTuple):
@@ -121,9 +123,15 @@ def _kmeans(
 def _filled_with_means(rows: Rows, blanks: Array) -> Array:
     """A copy for k-means alone; EM never sees it."""
     arguments = rows.values, "zscore", rows.weights
-    means, _ = _job.run(_core.fit_scaling, arguments, rows.n_jobs, rows.names)
+    means, deviations = _job.run(_core.fit_scaling, arguments, rows.n_jobs, rows.names)
     counted = blanks if rows.weights is None else blanks[rows.weights > 0]
     if (empty := np.flatnonzero(counted.all(0))).size:
         column = int(empty[0]) if rows.names is None else rows.names[empty[0]]
         raise ValueError(f"column {column!r} of X holds only blanks (NaN); drop it")
+    # A wild value drags the mean away from every row, and the blanks would be a cluster there.
+    # It leaves few rows as far as half a deviation from the mean, which a sample shows.
+    sample = rows.values[:: len(blanks) // _SAMPLE + 1]
+    is_suspect = (abs(sample - means) > deviations / 2).mean(0) < 0.25
+    for at in np.flatnonzero(is_suspect & counted.any(0)):
+        means[at] = rows.tame_moments(int(at))[0]
     return np.where(blanks, means.astype(rows.values.dtype), rows.values)

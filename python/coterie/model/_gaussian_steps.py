@@ -128,7 +128,7 @@ class Steps:
 
     def _choose_ridge(self, estimate: Estimate) -> None:
         if not self.least[0]:
-            overall = estimate.overall_variances()
+            overall = self._tame_variances(estimate)
             is_small = (overall > 1e-280) & (overall < _SMALL)
             self.ridge = self.least = _RIDGE * np.where(is_small, overall, 1.0)
         if estimate.form in MATRIX_FORMS:
@@ -137,6 +137,15 @@ class Steps:
             typical = estimate.variances[estimate.weights.argmax() % len(estimate.variances)]
             suits = (self.ridge >= 1e-10 * typical) & (self.ridge <= 1e-7 * typical)
             self.ridge = np.where(suits, self.ridge, np.maximum(self.least, 1e-9 * typical))
+
+    def _tame_variances(self, estimate: Estimate) -> Array:
+        """The overall variances, but without wild values where they may hide small units."""
+        overall = estimate.overall_variances()
+        within = (estimate.weights[:, None] * estimate.variances).sum(0)
+        for at in np.flatnonzero(within < _SMALL * np.minimum(overall, _SMALL)):
+            columns = range(estimate.means.shape[1]) if estimate.form == "spherical" else [int(at)]
+            overall[at] = np.mean([self.rows.tame_moments(column)[1] for column in columns])
+        return overall
 
     def _matrices(self, estimate: Estimate, floors: bool) -> tuple[Array, Array]:
         ridge = self.ridge

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coterie import _core, _job
+from coterie import _core, _job, _wild
 from coterie._types import Array, NativeMixture
 
 FORMS = ("full", "tied", "diag", "spherical")
@@ -92,6 +92,21 @@ class Rows(NamedTuple):
     weights: Array | None
     names: Array | None
     n_jobs: int | None
+
+    def tame_moments(self, column: int) -> tuple[float, float]:
+        """The mean and variance of a column without its wild values."""
+        values, weights = np.ascontiguousarray(self.values[:, column], np.float64), self.weights
+        counts = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
+        if not counts.any():
+            return 0.0, 0.0
+        values, weights = values[counts], None if weights is None else weights[counts]
+        if box := _wild.box_without(values[:, None], weights, [(values.min(), values.max())]):
+            is_tame = (box[0][0] <= values) & (values <= box[0][1])
+            values, weights = values[is_tame], None if weights is None else weights[is_tame]
+        # About one of the values, a constant column has no variance from rounding.
+        gaps = values - values[0]
+        mean = np.average(gaps, weights=weights)
+        return float(values[0] + mean), float(np.average((gaps - mean) ** 2, weights=weights))
 
     def statistics(
         self, mixture: Gaussians, shares: Shares = BY_BAYES, centres: Array | None = None
