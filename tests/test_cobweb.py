@@ -247,6 +247,24 @@ def test_the_print_of_a_tree():
     assert tree.levels[3] == ["f", "t"]
 
 
+@pytest.mark.parametrize("as_table", [pd.DataFrame, list])
+def test_a_stream_that_starts_with_whole_numbers_measures_them_after_a_fraction(as_table):
+    sizes = [3, 3, 10, None, 4, 3.5, 9.5, 11]
+    rows = [
+        [size, word, code] for size, word, code in zip(sizes, "aabbaabb", [1, 2] * 4, strict=True)
+    ]
+    model = COBWEB().partial_fit(as_table(rows[:5]))
+    assert model.tree_.numeric_columns.tolist() == []
+    model = pickle.loads(pickle.dumps(model)).partial_fit(as_table(rows[5:]))
+    tree, values = model.tree_, np.array(sizes, float)
+    assert tree.numeric_columns.tolist() == [0]
+    assert_allclose(tree.concept(0)[0], (np.nanmean(values), np.nanstd(values)))
+    assert tree.concept(0)[2] == {1: 0.5, 2: 0.5}
+    assert_allclose(np.nansum((tree.means * tree.n_values)[tree.children(0)]), np.nansum(values))
+    named = COBWEB(types="nominal").partial_fit(rows[:5]).partial_fit(rows[5:])
+    assert named.tree_.numeric_columns.tolist() == []
+
+
 def test_which_columns_are_categories():
     X = pd.DataFrame({"code": [1, 2, 7], "gap": [1, None, 3], "real": [0.5, 1, 2]})
     X["rank"] = pd.Categorical(["lo", "hi", "lo"], ["lo", "hi"], ordered=True)

@@ -20,6 +20,12 @@ def patterns(n_rows=300, seed=0):
     return rng.random(chances.shape) < chances, truth
 
 
+def test_a_pair_of_rates_may_be_an_array():
+    X, rates = blobs(60), ((0.5, 0.1), np.array([0.5, 0.1]))
+    fits = [CompetitiveLearning(3, learning_rate=pair, random_state=0).fit(X) for pair in rates]
+    assert_array_equal(fits[0].cluster_centers_, fits[1].cluster_centers_)
+
+
 def test_the_worked_example():
     model = CompetitiveLearning(2, init=[[0], [10]], learning_rate=0.5, max_iter=1, shuffle=False)
     model.fit([[2], [8], [4]])

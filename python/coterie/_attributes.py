@@ -111,12 +111,17 @@ class Attributes:
 
     def read_on(self, X: Any, owner: str) -> tuple[Attributes, ConceptRows]:
         """The columns once they have learnt from a further batch, and its rows."""
-        schema = self.schema
+        schema, gauges = self.schema, list(self.gauges)
         numbers, codes = schema.encode(X, owner)
         if (codes == UNSEEN).any() or any(map(_is_blank, schema.columns)):
-            schema = _stream.with_new_words(self._with_first_values(X), X)
+            schema = _stream.with_new_words(self._with_new_kinds(X), X)
             numbers, codes = schema.encode(X, owner)
-        return replace(self, schema=schema)._having_read(numbers, codes)
+            for at in self.places(False):
+                if schema.columns[at].is_numeric:
+                    gauges[at] = Gauge().having_read(
+                        np.array(self.schema.columns[at].levels, float)
+                    )
+        return replace(self, schema=schema, gauges=gauges)._having_read(numbers, codes)
 
     def encode(self, X: Any, owner: str, without: int | None = None) -> ConceptRows:
         """New rows, from which nothing is learnt. The column at `without` is taken as blank."""
@@ -156,15 +161,16 @@ class Attributes:
         gauges = [self.gauges[at] for at in self.places(True)]
         return np.array([g.origin for g in gauges]), np.array([g.unit for g in gauges])
 
-    def _with_first_values(self, X: Any) -> Schema:
-        """A column that has been blank so far takes its kind from its first values."""
+    def _with_new_kinds(self, X: Any) -> Schema:
+        """A blank column takes the kind of its first values, and a fraction makes codes numbers."""
         columns = list(self.schema.columns)
         for at, cells in enumerate(_cells.read(X, self.schema.names).columns):
-            if _is_blank(columns[at]):
+            kind, is_blank = self.wanted[at], _is_blank(columns[at])
+            is_guessed = self.has_codes and kind is None and self.acuities[at] is None
+            if is_guessed:
+                kind = _kind_of_codes(cells)
+            if is_blank or (is_guessed and kind is None and _were_numbers(columns[at], cells)):
                 alone = _cells.Source(iter([cells]), (len(cells[0]), 1), self.schema.labels[[at]])
-                kind = self.wanted[at]
-                if self.has_codes and kind is None and self.acuities[at] is None:
-                    kind = _kind_of_codes(cells)
                 schema, numbers, codes = Schema.of_source(alone, [kind])
                 if not (np.isnan(numbers).all() and (codes == BLANK).all()):
                     columns[at] = schema.columns[0]
@@ -191,11 +197,19 @@ def _is_blank(column: Column) -> bool:
     return column.is_empty or not (column.is_numeric or len(column.levels))
 
 
+def _were_numbers(column: Column, cells: _cells.Cells) -> bool:
+    """Whether a column of categories has had only whole numbers, and the cells are numbers too."""
+    if column.is_numeric or column.clock or isinstance(cells, _cells.Times):
+        return False
+    if isinstance(cells, _cells.Words) and not all(map(_cells.is_number, cells.levels)):
+        return False
+    return _are_codes(column.levels)
+
+
 def _kind_of_codes(cells: _cells.Cells) -> str | None:
     """ "nominal" for whole numbers and ordered categories; ``None`` leaves it to the values."""
     if isinstance(cells, _cells.Words):
-        is_whole = (_cells.is_number(level) and _is_code(level) for level in cells.levels)
-        return "nominal" if cells.origin != "objects" or all(is_whole) else None
+        return "nominal" if cells.origin != "objects" or _are_codes(cells.levels) else None
     if isinstance(cells, _cells.Times):
         return None
     values = cells.values
@@ -205,8 +219,11 @@ def _kind_of_codes(cells: _cells.Cells) -> str | None:
     return "nominal"
 
 
-def _is_code(number: Any) -> bool:
-    return bool(-(2**64) < number < 2**64 and number == int(number))
+def _are_codes(levels: Any) -> bool:
+    return all(
+        _cells.is_number(level) and -(2**64) < level < 2**64 and level == int(level)
+        for level in levels
+    )
 
 
 def _acuities(acuity: Acuity, labels: list[Any]) -> list[float | None]:

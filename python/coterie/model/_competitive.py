@@ -340,6 +340,7 @@ class CompetitiveLearning(Clusterer):
         if isinstance(given, str):
             word = _parameters.choice("learning_rate", given, ("auto", "mean"))
             return None if word == "mean" or is_batch else _USUAL_RATE
+        given = given.tolist() if isinstance(given, np.ndarray) else given
         pair = given if isinstance(given, tuple | list) else (given, given)
         rates = [_parameters.number("learning_rate", rate) for rate in pair]
         if len(rates) != 2 or not all(0 < rate <= 1 for rate in rates):

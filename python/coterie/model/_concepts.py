@@ -68,12 +68,17 @@ class Concepts:
         """Goes on with what the columns have learnt from a new batch."""
         before, columns = self.attributes, attributes.native()
         if before.places(True) != attributes.places(True):
-            # A column without values has turned out to be of the other kind.
-            parents, sizes, moments, counts = self._arrays(False)
+            # A column of blanks or of whole numbers has turned out to be of the other kind.
+            parents, sizes, moments, counts = self._arrays(True)
             wide = np.zeros((len(parents), before.schema.width, 3))
             wide[:, before.places(True)] = moments
             places = np.array(before.places(False), int)[counts[:, 1]]
+            for at in set(before.places(False)) & set(attributes.places(True)):
+                levels, gauge = before.schema.columns[at].levels, attributes.gauges[at]
+                values = (np.array(levels, float) - gauge.origin) / gauge.unit
+                wide[:, at] = _moments(counts[places == at], values, len(parents))
             counts[:, 1] = np.searchsorted(attributes.places(False), places)
+            counts = counts[np.isin(places, attributes.places(False))]
             saved = parents, sizes, wide[:, attributes.places(True)].ravel(), counts.ravel()
             self.native = _core.Concepts(columns, saved, _QUIETLY)
         elif columns[1] != before.native()[1]:
@@ -132,3 +137,12 @@ class Concepts:
         self.native = _core.Concepts(self.attributes.native(), tuple(state["arrays"]), _QUIETLY)
         self.leaves, self.reached = (state[name].astype(np.uintp) for name in ("leaves", "reached"))
         self.cut = [(concept, label) for concept, label in state["cut"].tolist()]
+
+
+def _moments(counts: Array, values: Array, n_concepts: int) -> Array:
+    """Each concept's count, mean and sum of squared deviations, if levels stand for `values`."""
+    concepts, values, times = counts[:, 0], values[counts[:, 2]], counts[:, 3]
+    n_values = np.bincount(concepts, times, n_concepts)
+    means = np.bincount(concepts, times * values, n_concepts) / np.maximum(n_values, 1)
+    squares = np.bincount(concepts, times * (values - means[concepts]) ** 2, n_concepts)
+    return np.column_stack([n_values, means, squares])
