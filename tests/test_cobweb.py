@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from coterie import CLASSIT, COBWEB
-from coterie.metrics import adjusted_rand_score, category_utility
+from coterie.metrics import adjusted_rand_score, adjusted_rand_score, category_utility
 from coterie.model._concepts import Concepts
 from tests.estimators import blobs
 from tests.naive_cobweb import NaiveCobweb, moments
@@ -263,6 +263,32 @@ def test_a_stream_that_starts_with_whole_numbers_measures_them_after_a_fraction(
     assert_allclose(np.nansum((tree.means * tree.n_values)[tree.children(0)]), np.nansum(values))
     named = COBWEB(types="nominal").partial_fit(rows[:5]).partial_fit(rows[5:])
     assert named.tree_.numeric_columns.tolist() == []
+
+
+def three_groups():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(3, size=300)
+    return rng.normal(size=(300, 3)) + 10 * np.eye(3)[truth], truth
+
+
+@pytest.mark.parametrize("dtype", [int, float, object])
+def test_measurements_in_whole_numbers_are_measured(dtype):
+    X, truth = three_groups()
+    grams = (X * 1000).astype(int).astype(dtype)
+    assert_same_partition(COBWEB(3).fit_predict(grams), truth)
+    assert category_utility(grams, truth) == pytest.approx(category_utility(X, truth), rel=1e-3)
+    codes = np.arange(0, 42, 2).astype(dtype)[:, None]
+    model = COBWEB().partial_fit(codes[:20]).partial_fit(codes[:20])
+    assert model.tree_.numeric_columns.tolist() == []
+    assert_allclose(model.partial_fit(codes[20:]).tree_.means[0], [(2 * 380 + 40) / 41])
+
+
+def test_rows_beside_many_rows_of_zeros_are_not_wild():
+    X, truth = three_groups()
+    rows = np.concatenate([X, np.zeros((3000, 3))])
+    model = CLASSIT(4).fit(rows)
+    assert_allclose(model.acuity_, rows.std(axis=0) / 4)
+    assert adjusted_rand_score(truth, model.labels_[:300]) > 0.9
 
 
 def test_which_columns_are_categories():

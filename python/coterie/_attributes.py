@@ -25,6 +25,9 @@ _NEGLIGIBLE = 0.01
 #: The values of a column that are kept, at most, to follow its spread through a stream.
 _SAMPLE = 3000
 
+#: Whole numbers with more distinct values than this are measurements, such as ages, and not codes.
+_MOST_CODES = 20
+
 #: Sums of squares of values up to this cannot overflow.
 _LARGEST = 1e120
 
@@ -73,7 +76,12 @@ class Gauge:
 
 
 def _spread(values: Array) -> float:
-    below, above = _wild.fences(values, None, 0.05)
+    middle = np.partition(values, len(values) // 2)[len(values) // 2]
+    others = values[values != middle]
+    # Beside a value that most rows repeat, such as 0, all the others would look wild.
+    bulk = others if 0 < 2 * len(others) < len(values) else values
+    below, above = _wild.fences(bulk, None, 0.05)
+    below, above = min(below, middle), max(above, middle)
     if below < above:
         values = values[(below <= values) & (values <= above)]
     values = values - values.min()
@@ -87,7 +95,7 @@ class Attributes:
     schema: Schema
     #: What `types` says.
     wanted: list[Any]
-    #: Whether whole numbers are categories, where it says nothing.
+    #: Whether a few whole numbers are categories, where it says nothing.
     has_codes: bool
     #: ``None`` where it is automatic.
     acuities: list[float | None]
@@ -162,14 +170,15 @@ class Attributes:
         return np.array([g.origin for g in gauges]), np.array([g.unit for g in gauges])
 
     def _with_new_kinds(self, X: Any) -> Schema:
-        """A blank column takes the kind of its first values, and a fraction makes codes numbers."""
+        """A blank column takes the kind of its first values, and codes may prove to be numbers."""
         columns = list(self.schema.columns)
         for at, cells in enumerate(_cells.read(X, self.schema.names).columns):
             kind, is_blank = self.wanted[at], _is_blank(columns[at])
             is_guessed = self.has_codes and kind is None and self.acuities[at] is None
+            were_numbers = is_guessed and not is_blank and _were_numbers(columns[at], cells)
             if is_guessed:
-                kind = _kind_of_codes(cells)
-            if is_blank or (is_guessed and kind is None and _were_numbers(columns[at], cells)):
+                kind = _kind_of_codes(cells, columns[at].levels if were_numbers else ())
+            if is_blank or (were_numbers and kind is None):
                 alone = _cells.Source(iter([cells]), (len(cells[0]), 1), self.schema.labels[[at]])
                 schema, numbers, codes = Schema.of_source(alone, [kind])
                 if not (np.isnan(numbers).all() and (codes == BLANK).all()):
@@ -206,17 +215,25 @@ def _were_numbers(column: Column, cells: _cells.Cells) -> bool:
     return _are_codes(column.levels)
 
 
-def _kind_of_codes(cells: _cells.Cells) -> str | None:
-    """ "nominal" for whole numbers and ordered categories; ``None`` leaves it to the values."""
+def _kind_of_codes(cells: _cells.Cells, known: Any = ()) -> str | None:
+    """ "nominal" for ordered categories and few whole numbers; ``None`` leaves it open."""
     if isinstance(cells, _cells.Words):
-        return "nominal" if cells.origin != "objects" or _are_codes(cells.levels) else None
+        are_few = len({*known, *cells.levels}) <= _MOST_CODES
+        is_nominal = cells.origin != "objects" or (are_few and _are_codes(cells.levels))
+        return "nominal" if is_nominal else None
     if isinstance(cells, _cells.Times):
         return None
     values = cells.values
     if values.dtype.kind == "f":
         is_other = (np.floor(values) < values) | (np.abs(values) >= np.float64(2**64))
-        return None if is_other.any() else "nominal"
-    return "nominal"
+        if is_other.any():
+            return None
+        values = values[~np.isnan(values)]
+    # Most codes lie close together, which shows without sorting.
+    if not len(known) and len(values) and int(values.max()) - int(values.min()) < _MOST_CODES:
+        return "nominal"
+    found = np.unique(values)[: _MOST_CODES + 1].tolist()
+    return "nominal" if len({*known, *found}) <= _MOST_CODES else None
 
 
 def _are_codes(levels: Any) -> bool:

@@ -228,7 +228,7 @@ def category_utility(
     labels : array-like of shape (n_samples,)
         The cluster of each row.
     acuity, types
-        As in `coterie.COBWEB`: whole numbers are categories unless either says otherwise.
+        As in `coterie.COBWEB`: by default, up to 20 distinct whole numbers are categories.
     noise, n_jobs
         As in `silhouette_samples`.
 

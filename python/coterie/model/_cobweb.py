@@ -23,7 +23,7 @@ class _ConceptFormation(Clusterer):
 
     _takes_sparse = False
     _takes_blanks = True
-    #: Whether whole numbers and ordered categories are read as plain categories.
+    #: Whether a few whole numbers and ordered categories are read as plain categories.
     _prefers_codes: ClassVar[bool]
     _concepts: Concepts
     #: Whether the last batch is all that the tree has read.
@@ -239,8 +239,8 @@ class COBWEB(_ConceptFormation):
     children are merged, or the best one is split: whichever lets most values be guessed right.
     The tree depends on the order of the rows. Any cell may be blank.
 
-    Words, booleans and columns of whole numbers are categories. Other numbers and times are
-    measured, as in `CLASSIT`.
+    Words, booleans and whole numbers with at most 20 distinct values are categories. Other numbers
+    and times are measured, as in `CLASSIT`.
 
     Parameters
     ----------
