@@ -9,6 +9,7 @@ from coterie._types import (
     Job,
     KMeansFit,
     KMeansSettings,
+    NativeBiclusters,
     NativeMixture,
     PrototypeModel,
     ShrinkingRules,
@@ -23,6 +24,15 @@ from coterie._types import (
 
 __version__: str
 
+@final
+class BiclusterStream:
+    def next_batch(self, job: Job) -> NativeBiclusters | None: ...
+    def gather(self, limit: int | None, job: Job) -> tuple[NativeBiclusters, bool]: ...
+
+def reserve_indicators(cells: int, job: Job) -> None: ...
+def without_overlap(
+    lists: NativeBiclusters, shape: tuple[int, int], max_overlap: float, job: Job
+) -> Array: ...
 def vector_level() -> str: ...
 def pairwise(queries: Space, targets: Space, job: Job) -> Array: ...
 def distances_within(space: Space, is_condensed: bool, job: Job) -> Array: ...

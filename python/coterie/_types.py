@@ -56,6 +56,9 @@ KMeansSettings: TypeAlias = tuple[Array | None, bool, int, tuple[int, int, int, 
 #: Centres, labels, inertia and rounds.
 KMeansFit: TypeAlias = tuple[Array, Array, float, int]
 
+#: The members of the lists of rows and where each list ends; then the same for columns.
+NativeBiclusters: TypeAlias = tuple[tuple[Array, Array], tuple[Array, Array]]
+
 #: The covariance type, weights, means, and the roots of the precisions.
 NativeMixture: TypeAlias = tuple[str, Array, Array, Array]
 

@@ -1,5 +1,6 @@
 //! `coterie._core`: conversion and running, and no clustering logic.
 
+mod biclusters;
 mod birch;
 mod chameleon;
 mod clique;
@@ -42,6 +43,8 @@ mod _core {
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::biclusters::{BiclusterStream, reserve_indicators, without_overlap};
     #[pymodule_export]
     use crate::birch::{birch_summarise, mark_far_rows, pool_features};
     #[pymodule_export]

@@ -36,6 +36,7 @@ pub mod hierarchical;
 pub mod model;
 pub mod neighbors;
 pub mod partitioning;
+pub mod pattern;
 pub mod preprocessing;
 mod rng;
 mod sampling;

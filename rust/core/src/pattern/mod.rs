@@ -1,0 +1,9 @@
+//! Groups of rows that agree on some columns only. They may overlap, and a row may be in none.
+
+mod biclusters;
+mod enumeration;
+mod values;
+
+pub use biclusters::{Biclusters, Lists};
+pub use enumeration::{Enumeration, Search, Stream, Task};
+pub use values::Values;
