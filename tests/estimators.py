@@ -76,6 +76,29 @@ _CONCEPTS = TAKES_TABLES | {
     "test_one_cluster_and_one_for_each_row": "a row need not reach its own leaf of the final tree"
 }
 
+#: For the methods whose result is `biclusters_`.
+FINDS_BICLUSTERS = {
+    name: TAKES_TABLES[name]
+    for name in (
+        "test_the_first_bad_value_is_located",
+        "test_a_cell_that_is_no_number_is_located",
+        "test_a_masked_value_is_a_blank",
+        "test_a_blank_in_a_frame_is_located_by_name",
+        "test_a_failed_refit_leaves_the_model_as_it_was",
+    )
+} | dict.fromkeys(
+    (
+        "test_a_row_has_one_answer_in_any_batch",
+        "test_many_threads_share_one_model",
+        "test_the_wrong_width_is_refused",
+        "test_columns_are_matched_by_name",
+        "test_a_missing_column_is_named",
+        "test_pandas_labels_that_are_not_text_are_matched_too",
+        "test_a_pipeline_matches_columns_by_name",
+    ),
+    "biclusters belong to one matrix, so no new rows are taken",
+)
+
 _NO_GIVEN_START = "it takes no start; test_bisecting.py compares the best splits instead"
 _RANDOM_SWAPS = "swaps are drawn among the rows, and repeats are more rows"
 

@@ -1,5 +1,6 @@
 """Comparing results, reading real data, and running code in a new process."""
 
+import copy
 import functools
 import os
 import subprocess
@@ -8,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
+from coterie.pattern import Biclusters
+from coterie.pattern._family import Biclusterer
 
 ROOT = Path(__file__).parent.parent
 
@@ -35,14 +39,27 @@ def assert_same_partition(found, expected):
     np.testing.assert_array_equal(by_first_row(found), by_first_row(expected))
 
 
+def flat_biclusters(found):
+    """One array that is equal only for equal biclusters."""
+    lists = found._rows, found._columns
+    return np.concatenate([part for each in lists for part in (each.ends, each.members)])
+
+
 def answer(model, X):
-    """What a fitted model says of rows."""
+    """What a fitted model says of rows. Biclusters belong to one matrix, so they are found anew."""
+    if isinstance(model, Biclusterer):
+        model._check_fitted()
+        return flat_biclusters(copy.copy(model).fit(X).biclusters_)
     return model.predict(X) if hasattr(model, "predict") else np.asarray(model.transform(X))
 
 
 def fitted_bits(model):
     """The public numeric results of a fit, in a form that is equal only if every bit is."""
-    values = {name: np.asarray(value) for name, value in vars(model).items() if name[-1] == "_"}
+    values = {
+        name: flat_biclusters(value) if isinstance(value, Biclusters) else np.asarray(value)
+        for name, value in vars(model).items()
+        if name[-1] == "_"
+    }
     bits = {
         name: (value.shape, value.dtype.str, value.tobytes())
         for name, value in values.items()

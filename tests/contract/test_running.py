@@ -77,5 +77,5 @@ def test_verbose_shows_a_bar_and_changes_nothing(subject, capfd):
     assert printed.out == ""
     assert f"{subject.cls.__name__}: 100%" in printed.err
     assert_same_fit(model, quiet)
-    answer(model, X)
+    model.get_shape(0) if hasattr(model, "biclusters_") else answer(model, X)
     assert capfd.readouterr() == ("", "")

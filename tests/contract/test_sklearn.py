@@ -34,16 +34,19 @@ def test_a_used_model_can_be_copied(subject, twin):
     model = subject.make().fit(X)
     expected = answer(model, X)
     assert_same_fit(twin(model), model)
-    assert_array_equal(answer(twin(model), X[list("dcba")]), expected)
+    order = "abcd" if hasattr(model, "biclusters_") else "dcba"
+    assert_array_equal(answer(twin(model), X[list(order)]), expected)
 
 
 def test_a_pickle_works_in_a_new_process(subject, tmp_path):
     X = subject.rows()
     model = subject.make().fit(X)
     (tmp_path / "model").write_bytes(pickle.dumps((model, X)))
-    method = "predict" if hasattr(model, "predict") else "transform"
-    code = f"import pickle; m, X = pickle.load(open('model', 'rb')); print(m.{method}(X).tolist())"
-    assert python("-c", code, cwd=tmp_path).strip() == str(answer(model, X).tolist())
+    code = (
+        "import pickle, sys; from tests.support import answer; "
+        "print(answer(*pickle.load(open(sys.argv[1], 'rb'))).tolist())"
+    )
+    assert python("-c", code, str(tmp_path / "model")).strip() == str(answer(model, X).tolist())
 
 
 def test_a_clone_has_the_parameters_and_no_fit(subject):
@@ -71,10 +74,8 @@ def test_check_estimator(subject, monkeypatch):
     results = estimator_checks.check_estimator(model, expected_failed_checks=excused, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
     passed = {r["check_name"] for r in results if r["status"] == "passed"}
-    assert ("check_clustering" if is_clusterer(model) else "check_transformer_general") in {
-        *passed,
-        *excused,
-    }
+    other = "check_transformer_general" if hasattr(model, "transform") else "check_fit_idempotent"
+    assert ("check_clustering" if is_clusterer(model) else other) in {*passed, *excused}
 
 
 @needs("transform")

@@ -165,7 +165,11 @@ class Biclusters(Sequence[Bicluster]):
         """
         rows, columns = self._rows, self._columns
         lists = (rows.members, rows.ends), (columns.members, columns.ends)
-        arguments = lists, (rows.limit, columns.limit), _parameters.number("max_overlap", max_overlap)
+        arguments = (
+            lists,
+            (rows.limit, columns.limit),
+            _parameters.number("max_overlap", max_overlap),
+        )
         return self._take(_job.run(_core.without_overlap, arguments, None))
 
     def to_table(self, library: str = "pandas") -> Any:

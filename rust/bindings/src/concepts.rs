@@ -15,6 +15,9 @@ type Out<'py, T> = Bound<'py, PyArray1<T>>;
 
 /// The numbers and the codes, column after column, and the number of rows.
 type RowsArg<'py> = (In<'py, f64>, In<'py, i32>, usize);
+
+/// The arrays that a tree exported.
+type SavedArg<'py> = (In<'py, i64>, In<'py, i64>, In<'py, f64>, In<'py, i32>);
 /// The level counts and the scales.
 type ColumnsArg = (Vec<usize>, Vec<Scale>);
 /// Concepts with their labels.
@@ -48,7 +51,7 @@ impl Concepts {
     fn new<'py>(
         py: Python<'py>,
         columns: ColumnsArg,
-        saved: Option<(In<'py, i64>, In<'py, i64>, In<'py, f64>, In<'py, i32>)>,
+        saved: Option<SavedArg<'py>>,
         job: Job<'py>,
     ) -> PyResult<Self> {
         let columns = Columns::new(&columns.0, &columns.1).map_err(refusal)?;
