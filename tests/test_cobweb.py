@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from coterie import CLASSIT, COBWEB
-from coterie.metrics import adjusted_rand_score, adjusted_rand_score, category_utility
+from coterie.metrics import adjusted_rand_score, category_utility
 from coterie.model._concepts import Concepts
 from tests.estimators import blobs
 from tests.naive_cobweb import NaiveCobweb, moments

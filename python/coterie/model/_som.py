@@ -276,7 +276,7 @@ class _Batch:
             units = np.where(weights, moved, self.units)
         # The labels must be those of the units as they are returned.
         self.units = units.astype(self.dtype).astype(np.float64) if is_last else units
-        return self.units
+        return np.asarray(self.units)
 
 
 def _online(
