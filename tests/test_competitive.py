@@ -208,3 +208,10 @@ def test_each_layer_answers_the_outputs_of_the_one_below(form):
 def test_a_bad_setting_is_named(settings):
     with pytest.raises((ValueError, TypeError), match=next(iter(settings))):
         CompetitiveLearning(3, **settings).fit(blobs() > 4)
+
+
+def test_a_first_batch_of_one_row_does_not_spoil_a_stream():
+    centres = np.array([[0, 0], [20, 0], [0, 20], [20, 20], [40, 40]])
+    X = np.tile(centres, (20, 1)) + np.random.default_rng(0).normal(size=(100, 2))
+    model = CompetitiveLearning(5, random_state=0).partial_fit(X[:1].repeat(100, axis=0))
+    assert np.bincount(model.partial_fit(X).labels_).tolist() == [20] * 5

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 _MIXED_METHODS = (
-    "use a method that takes mixed tables: KPrototypes, KModes, or KMedoids, CLARA, CLARANS, "
-    'NearestNeighborClustering, DBSCAN and the silhouette with metric="gower"'
+    "use a method that takes mixed tables: KPrototypes, KModes, AutoClass, COBWEB, or KMedoids, "
+    'CLARA, CLARANS, NearestNeighborClustering, DBSCAN and the silhouette with metric="gower"'
 )
 
 

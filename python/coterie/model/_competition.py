@@ -107,6 +107,17 @@ class Inputs:
             np.minimum(costs, self._costs(units[[unit]]), out=costs)
         return has_moved
 
+    def without_twins(self, group: Group) -> Group:
+        """The group, in which units that started on the same row as another have been revived."""
+        units, wins = group
+        if wins.all():
+            return group
+        is_twin = wins == 0
+        is_twin[np.unique(units, axis=0, return_index=True)[1]] = False
+        group = units.copy(), wins.copy()
+        self.revive(group, is_twin)
+        return group
+
     def finish(self, group: Group, revives: bool) -> tuple[Group, Array]:
         """The group and its winners. If it `revives`, each unit gets a row, or else is dropped."""
         if not revives:

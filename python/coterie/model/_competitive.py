@@ -13,6 +13,7 @@ from coterie import _core, _input, _job, _parameters
 from coterie._base import Clusterer
 from coterie._types import Array, RandomState
 from coterie._warn import warn, warn_if_fewer
+from coterie.model import _schedule
 from coterie.model._competition import Group, Inputs, Rate
 
 _USUAL_RATE = (0.5, 0.01)
@@ -36,20 +37,12 @@ class _Lesson:
     shuffles: bool
     seeds: Iterator[int]
 
-    def rate_in(self, number: int) -> Rate:
-        """The part of the geometric fall that belongs to a pass. After the last, the rate stays."""
-        if self.rate is None:
-            return None
-        start, end = self.rate
-        shares = min(number / self.length, 1), min((number + 1) / self.length, 1)
-        first, last = (min(start ** (1 - share) * end**share, 1.0) for share in shares)
-        return first, last
-
     def teach(self, inputs: Inputs, groups: list[Group], tick: Callable[[], object]) -> list[Group]:
         """The groups of one layer after the passes."""
         for number in self.passes:
             orders = [next(self.seeds) if self.shuffles else None for _ in groups]
-            learned = inputs.learn(groups, orders, self.rate_in(number), self.rule)
+            rate = self.rate and _schedule.in_pass(self.rate, number, self.length)
+            learned = inputs.learn(groups, orders, rate, self.rule)
             if self.revives and number != self.passes[-1]:
                 for before, after in zip(groups, learned, strict=True):
                     inputs.revive(after, after[1] == before[1])
@@ -241,7 +234,7 @@ class CompetitiveLearning(Clusterer):
         inputs = inputs.without_zeros()
         if not (resumes or inputs.has_weight()):
             raise ValueError("every row of X that has a weight is all zeros; nothing can be learnt")
-        usual_weight = self._usual_weight if resumes else _mean_weight(inputs.weights)
+        usual_weight = self._usual_weight if resumes else _schedule.usual_weight(inputs.weights)
         inputs, layers = inputs.weighed_against(usual_weight), list[list[Group]]()
         n_passes = len(lesson.passes) * len(sizes)
         with _job.steps(type(self).__name__, self.verbose, "passes", n_passes) as tick:
@@ -250,6 +243,8 @@ class CompetitiveLearning(Clusterer):
                     inputs = inputs.above([units for units, _ in layers[-1]])
                 if resumes:
                     groups = known[depth]
+                    if lesson.revives:
+                        groups = [inputs.without_twins(group) for group in groups]
                 else:
                     groups = [self._start(inputs, size, names, lesson) for size in layer]
                 if inputs.has_weight():
@@ -358,8 +353,3 @@ class CompetitiveLearning(Clusterer):
                 f"n_clusters is {asked}, but {found} units already answer all the distinct rows "
                 f"that reach them in full, so there are {found} clusters"
             )
-
-
-def _mean_weight(weights: Array | None) -> float:
-    """The mean of the weights above zero. Rates depend on ratios to it, and so on no unit."""
-    return 1.0 if weights is None else float(weights.sum() / np.count_nonzero(weights))

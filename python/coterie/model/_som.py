@@ -11,13 +11,12 @@ from coterie._base import Clusterer, Transformer
 from coterie._types import Array, Job, RandomState
 from coterie._warn import warn
 from coterie.hierarchy import AgglomerativeClustering
+from coterie.model import _schedule
 from coterie.model._lattice import Lattice
+from coterie.model._schedule import Ends
 
 #: A row this many times further out than the bulk of the rows would drag a whole map away.
 _WILD = 100.0
-
-#: A first and a last value, between which a schedule falls geometrically.
-Ends = tuple[float, float]
 
 
 class SOM(Clusterer, Transformer):
@@ -265,7 +264,7 @@ class _Batch:
     def update(self, epoch: int, totals: Array) -> Array:
         """The next units, from each one's sum of rows and, in the last column, their weight."""
         is_last = epoch == self.n_epochs - 1
-        sigma = _between(self.sigmas, 1 if is_last else epoch / (self.n_epochs - 1))
+        sigma = _schedule.between(self.sigmas, 1 if is_last else epoch / (self.n_epochs - 1))
         totals = self.smooth(totals, sigma, self.job)
         sums, weights = totals[:, :-1], totals[:, -1:]
         if weights.all():
@@ -290,27 +289,18 @@ def _online(
     (rows, weights), (n_epochs, sigmas, rates, seed) = data, plan
     threads, show, names = job
     if weights is not None:
-        # A weight is a number of steps, so its unit would otherwise change the learning rate.
-        weights = weights / weights[weights > 0].mean()
+        weights = weights / _schedule.usual_weight(weights)
     wins, rng = np.zeros(lattice.size), None if seed is None else np.random.default_rng([seed, 1])
     for epoch in range(n_epochs):
         if show:
             show("epochs", epoch, n_epochs)
-        sigma, rate = (
-            (_between(ends, epoch / n_epochs), _between(ends, (epoch + 1) / n_epochs))
-            for ends in (sigmas, rates)
-        )
+        sigma, rate = (_schedule.in_pass(ends, epoch, n_epochs) for ends in (sigmas, rates))
         order = None if rng is None else int(rng.integers(2**63))
         rule = lattice.shape, lattice.hexagonal, sigma
         units, _ = _core.online_pass(
             (rows, weights), (units, wins), order, rate, rule, (threads, None, names)
         )
     return units
-
-
-def _between(ends: Ends, progress: float) -> float:
-    first, last = ends
-    return float(min(first * (last / first) ** progress, max(ends)))
 
 
 def _without_wild(rows: Array, weights: Array | None, n_units: int, job: Job) -> Array | None:
