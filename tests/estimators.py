@@ -192,6 +192,13 @@ PROFILES = {
         },
     ),
     "DIANA": Profile(on_cloud=lambda X: {"n_clusters": 40}),
+    "AutoClass": Profile(
+        params={"n_init": 6, "tol": 1e-3},
+        on_cloud=lambda X: {"n_clusters": 10, "n_init": 2, "max_iter": 4},
+        slow={"n_clusters": 100, "n_init": 1000},
+        exceptions=TAKES_TABLES
+        | {"test_one_cluster_and_one_for_each_row": "the prior leaves needless classes empty"},
+    ),
     "BisectingKMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2},
         slow={"n_clusters": 1000, "n_init": 1000},

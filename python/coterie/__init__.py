@@ -6,7 +6,7 @@ from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
-from coterie.model import CLASSIT, COBWEB, SOM, CompetitiveLearning, GaussianMixture
+from coterie.model import CLASSIT, COBWEB, SOM, AutoClass, CompetitiveLearning, GaussianMixture
 from coterie.partitioning import (
     CLARA,
     CLARANS,
@@ -35,6 +35,7 @@ __all__ = [
     "SOM",
     "STING",
     "AgglomerativeClustering",
+    "AutoClass",
     "Birch",
     "BisectingKMeans",
     "Chameleon",

@@ -1,5 +1,6 @@
 //! `coterie._core`: conversion and running, and no clustering logic.
 
+mod autoclass;
 mod biclusters;
 mod birch;
 mod chameleon;
@@ -43,6 +44,8 @@ mod _core {
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::autoclass::ClassRows;
     #[pymodule_export]
     use crate::biclusters::{BiclusterStream, reserve_indicators, without_overlap};
     #[pymodule_export]

@@ -9,6 +9,7 @@
 
 mod blend;
 mod buffer;
+mod classes;
 pub mod concepts;
 mod earliest;
 pub mod features;
@@ -40,7 +41,8 @@ mod units;
 
 pub use blend::blend;
 pub use buffer::{as_atomics, prefetch, zeroed};
-pub use bytemuck::Zeroable;
+pub use bytemuck::{Pod, Zeroable};
+pub use classes::{ClassSums, ClassTile, Classes};
 pub use earliest::later_than;
 pub use influence::{InversePowers, Pull};
 pub use linkage::{
