@@ -8,6 +8,17 @@ use fearless_simd::prelude::*;
 const ROUNDER: f64 = (3u64 << 51) as f64;
 const MANTISSA: u64 = (1 << 52) - 1;
 
+// The library's `to_bits` and `from_bits` are not always inlined, and then cost a call each.
+#[inline(always)]
+fn bits_of<S: Simd, V: SimdFloat<S>>(value: V) -> V::Bits {
+    value.bitcast()
+}
+
+#[inline(always)]
+fn from_bits<S: Simd, V: SimdFloat<S>>(bits: V::Bits) -> V {
+    bits.bitcast()
+}
+
 /// Whether [`power`] gets there by multiplying.
 #[inline(always)]
 pub(crate) fn multiplies(exponent: f64) -> bool {
@@ -32,9 +43,9 @@ pub(crate) fn power<S: Simd, V: SimdFloat<S, Element = f64>>(base: V, exponent: 
 #[inline(always)]
 pub(crate) fn log2<S: Simd, V: SimdFloat<S, Element = f64>>(value: V) -> V {
     // Splits into 2^exponent * m with m in [sqrt(1/2), sqrt(2)), then ln m = 2 atanh(ratio).
-    let shifted = value.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
-    let exponent = V::from_bits((shifted >> 52) | ROUNDER.to_bits()) - (ROUNDER + 1023.0);
-    let mantissa = V::from_bits((shifted & MANTISSA) + FRAC_1_SQRT_2.to_bits());
+    let shifted = bits_of(value) + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
+    let exponent = from_bits::<S, V>((shifted >> 52) | ROUNDER.to_bits()) - (ROUNDER + 1023.0);
+    let mantissa = from_bits::<S, V>((shifted & MANTISSA) + FRAC_1_SQRT_2.to_bits());
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
     let square = ratio * ratio;
     let mut series = V::splat(value.token(), 1.0 / 19.0);
@@ -68,7 +79,7 @@ pub(crate) fn exp2_each<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize>
         let clamped = values[at].max(-1023.0).min(1024.0);
         let rounded = clamped + (ROUNDER + 1023.0);
         fractions[at] = (clamped - (rounded - (ROUNDER + 1023.0))) * LN_2;
-        scales[at] = V::from_bits(rounded.to_bits() << 52);
+        scales[at] = from_bits::<S, V>(bits_of(rounded) << 52);
     }
     let mut series = [V::splat(values[0].token(), INVERSE_FACTORIALS[12]); N];
     for term in (0..12).rev() {
