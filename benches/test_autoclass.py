@@ -101,12 +101,18 @@ def autoclass_c(X, n_numbers):
         command = ["autoclass", mode, *(f"./t.{suffix}" for suffix in suffixes)]
         subprocess.run(command, cwd=folder.name, input=b"y\n", capture_output=True, check=True)
 
+    def search():
+        # It will not start again over the results of an earlier search.
+        for suffix in ("search", "results-bin", "log"):
+            Path(folder.name, f"t.{suffix}").unlink(missing_ok=True)
+        run("-search", "db2", "hd2", "model", "s-params")
+
     def labels(_):
         run("-reports", "results-bin", "search", "r-params")
         lines = Path(folder.name, "t.case-data-1").read_text().splitlines()
         return np.array([int(line.split()[1]) for line in lines if line.strip()[:1].isdigit()])
 
-    return partial(run, "-search", "db2", "hd2", "model", "s-params"), labels
+    return search, labels
 
 
 def as_near_the_truth(X, answer, reference):
