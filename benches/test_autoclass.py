@@ -127,7 +127,7 @@ C = Peer("AutoClass C", autoclass_c, program="autoclass")
 
 ROWS = {  # rows, numbers, words and classes; signal; peers; parameters
     "500 x (3 + 5), 4 classes": ((500, 3, 5, 4), 1, [NUMPY, C], {}),
-    "3k x (6 + 8), 8 classes": ((3000, 6, 8, 8), 1, [NUMPY], {}),
+    "3k x (6 + 8), 8 classes": ((3000, 6, 8, 8), 1, [NUMPY, C], {}),
     "30k x (6 + 8), 12 classes": ((30_000, 6, 8, 12), 1, [NUMPY], {}),
     "10k x (6 + 8), no structure": ((10_000, 6, 8, 2), 0, [NUMPY], {}),
     "2k x (100 + 100), 8 classes": ((2000, 100, 100, 8), 0.4, [NUMPY], {}),

@@ -158,6 +158,11 @@ def test_the_planted_number_is_found(seed, count, n_numbers, n_words):
     assert adjusted_rand_score(truth, model.labels_) > 0.9
 
 
+def test_few_tries_do_not_cap_the_number_of_classes():
+    X = np.random.default_rng(0).normal(size=(600, 3)) + 8 * np.eye(3)[np.arange(600) % 3]
+    assert fit(X, n_init=1).n_clusters_ >= 3
+
+
 def test_a_fixed_number_of_classes():
     X, truth = planted(0, 11, 2000, 6)
     assert adjusted_rand_score(truth, fit(X, n_clusters=11).labels_) > 0.97

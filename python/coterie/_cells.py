@@ -373,6 +373,15 @@ def measured(words: Words) -> Numbers | Times | None:
     return Times(words.look_up(levels, "NaT", f"M8[{_UNIT_OF_OBJECTS}]"), form, zone)
 
 
+def _as_small_whole(values: Array) -> Numbers | None:
+    """Whole numbers that became floats for the sake of their blanks, as integers again."""
+    is_blank, low = np.isnan(values), np.fmin.reduce(values)
+    if not -2048 <= low <= np.fmax.reduce(values) < 2048:
+        return None
+    whole = np.fmax(values, low).astype(np.int16)
+    return Numbers(whole, is_blank) if ((whole == values) | is_blank).all() else None
+
+
 def distinct(numbers: Numbers) -> Words:
     """The same cells as levels."""
     values, blank = numbers
@@ -380,6 +389,9 @@ def distinct(numbers: Numbers) -> Words:
     levels: list[Any]
     if values.dtype.kind == "b":
         codes, levels = values.view(np.int8), [False, True]
+    elif values.dtype.kind == "f" and (whole := _as_small_whole(values)) is not None:
+        codes, levels, _ = distinct(whole)
+        levels = list(map(float, levels))
     elif values.dtype.kind != "f" and int(high := values.max()) - int(low := values.min()) < 4096:
         # A narrow range needs no sorting. Unsigned, the differences cannot overflow.
         codes = (values - low).view(f"u{values.itemsize}").astype(np.intp)

@@ -56,7 +56,8 @@ class AutoClass(Clusterer):
         the step between values, and gives a probability in place of a density to values that are
         far more frequent than their neighbours, and to those of flags, ratings and small counts.
     n_init : int, default=50
-        Tries. The first eight start with 1, 2, 3, 5, 7, 10, 15 and 25 classes.
+        Tries. The first eight start with 1, 2, 3, 5, 7, 10, 15 and 25 classes. With fewer, those
+        eight go on for as long as the largest model is the best.
     n_models : int, default=3
         The most models in `models_`.
     max_iter : int, default=200

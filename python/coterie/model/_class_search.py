@@ -63,7 +63,9 @@ class Search:
     def run(self, n_init: int, n_models: int, advance: Callable[[], object]) -> list[Try]:
         """The best model of each of the best `n_models` numbers of classes, the best first."""
         rough = max(self.tol, _ROUGH_TOL, _ROUGH_GAIN / self.totals[-1])
-        for at in range(1 if self.limit == 1 else n_init):
+        for at in range(1 if self.limit == 1 else max(n_init, len(_FIRST_COUNTS))):
+            if at >= n_init and not self._wants_more_classes():
+                break
             found = self._converge(self._start(at), rough)
             if self.tries and found.score > self.tries[0].score + 1:
                 self._changes = 0
@@ -71,6 +73,10 @@ class Search:
             advance()
         best = _best_of_each_count(self.tries)[: max(n_models, 3)]
         return _best_of_each_count([self._finish(each) for each in best])[:n_models]
+
+    def _wants_more_classes(self) -> bool:
+        """Whether the best try is the largest, so that stopping would cap the number of classes."""
+        return self.tries[0].n_classes == max(each.n_classes for each in self.tries) < self.limit
 
     def _finish(self, rough: Try) -> Try:
         found = self._converge(rough.classes, self.tol)

@@ -8,6 +8,9 @@ use fearless_simd::{f64x8, prelude::*};
 use crate::level::vectorized;
 use crate::{Lanes, TILE};
 
+/// Columns of states that are worked on together, so that their tables stay in the nearest cache.
+const BLOCK: usize = 16;
+
 /// A value for each of eight classes, or eight partial sums.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
@@ -99,14 +102,20 @@ impl<'a> Classes<'a> {
                     group.fill([0.0; TILE]);
                     continue;
                 }
-                for v in 0..TILE / 8 {
-                    let mut rows = [zero; 8];
-                    for column in tile.states {
-                        for row in 0..8 {
-                            rows[row] += table[column[8 * v + row] as usize].load(simd);
+                let mut sums = [[zero; 8]; TILE / 8];
+                for block in tile.states.chunks(BLOCK) {
+                    for v in 0..TILE / 8 {
+                        let mut rows = sums[v];
+                        for column in block {
+                            for row in 0..8 {
+                                rows[row] += table[column[8 * v + row] as usize].load(simd);
+                            }
                         }
+                        sums[v] = rows;
                     }
-                    let classes = transposed(rows);
+                }
+                for v in 0..TILE / 8 {
+                    let classes = transposed(sums[v]);
                     for class in 0..8 {
                         if class < group.len() {
                             classes[class].store_slice(&mut group[class][8 * v..][..8]);
@@ -203,6 +212,7 @@ impl<'a> Classes<'a> {
                 return;
             }
             for (group, counts) in shares.chunks(8).zip(sums.counts.chunks_exact_mut(self.n_states)) {
+                let mut by_row = [[zero; 8]; TILE / 8];
                 for v in 0..TILE / 8 {
                     let mut block = [zero; 8];
                     for class in 0..8 {
@@ -210,10 +220,15 @@ impl<'a> Classes<'a> {
                             block[class] = vector(simd, shares, v);
                         }
                     }
-                    let rows = transposed(block);
-                    for column in tile.states {
-                        for row in 0..8 {
-                            counts[column[8 * v + row] as usize].add(simd, rows[row]);
+                    by_row[v] = transposed(block);
+                }
+                for block in tile.states.chunks(BLOCK) {
+                    for v in 0..TILE / 8 {
+                        let rows = by_row[v];
+                        for column in block {
+                            for row in 0..8 {
+                                counts[column[8 * v + row] as usize].add(simd, rows[row]);
+                            }
                         }
                     }
                 }

@@ -115,7 +115,8 @@ impl ClassRows {
         let (classes, count) = (self.checked(model)?, model.log_weights.len());
         let mut totals = vec![0.0; count * self.sums_per_class()];
         // A task must be long enough to pay for clearing and adding up its sums.
-        let size = self.task_rows(count).max(self.n_states.clamp(1024, 8192)).div_ceil(TILE);
+        let least = (32 * self.n_states / self.states.height().max(1)).clamp(256, 8192);
+        let size = self.task_rows(count).max(least).div_ceil(TILE);
         let n_tiles = self.len.div_ceil(TILE);
         for wave in ranges(n_tiles, WAVE * size) {
             let parts = context.map(ranges(wave.len(), size), |tiles| {
