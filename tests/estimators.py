@@ -140,6 +140,12 @@ PROFILES = {
         slow={"sample_size": None},
     ),
     "Chameleon": Profile(on_cloud=lambda X: {"n_clusters": 12, "n_neighbors": 8}),
+    "ChengChurch": Profile(
+        params={"n_biclusters": 3},
+        slow={"n_biclusters": 10_000},
+        exceptions=FINDS_BICLUSTERS
+        | {"test_contiguous_floats_are_not_copied": "it masks cells in a working copy"},
+    ),
     "CompetitiveLearning": Profile(
         on_cloud=lambda X: {"n_clusters": 20, "max_iter": 2},
         same_start=lambda X: {"init": X[:3], "shuffle": False, "learning_rate": "mean"},

@@ -19,6 +19,7 @@ from coterie.partitioning import (
     MiniBatchKMeans,
     NearestNeighborClustering,
 )
+from coterie.pattern import ChengChurch
 
 __all__ = [
     "CLARA",
@@ -39,6 +40,7 @@ __all__ = [
     "Birch",
     "BisectingKMeans",
     "Chameleon",
+    "ChengChurch",
     "CompetitiveLearning",
     "Dendrogram",
     "GaussianMixture",

@@ -1,8 +1,10 @@
 """Groups of rows that agree on some columns only."""
 
 from coterie.pattern._biclusters import Bicluster, Biclusters
+from coterie.pattern._cheng_church import ChengChurch
 
 __all__ = [
     "Bicluster",
     "Biclusters",
+    "ChengChurch",
 ]

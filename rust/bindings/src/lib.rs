@@ -4,6 +4,7 @@ mod autoclass;
 mod biclusters;
 mod birch;
 mod chameleon;
+mod cheng_church;
 mod clique;
 mod concepts;
 mod convert;
@@ -52,6 +53,8 @@ mod _core {
     use crate::birch::{birch_summarise, mark_far_rows, pool_features};
     #[pymodule_export]
     use crate::chameleon::chameleon;
+    #[pymodule_export]
+    use crate::cheng_church::cheng_church;
     #[pymodule_export]
     use crate::clique::{clique, clique_labels};
     #[pymodule_export]

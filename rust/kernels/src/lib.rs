@@ -26,6 +26,7 @@ mod power;
 mod prototypes;
 mod ranks;
 mod reaches;
+pub mod residues;
 mod rows;
 pub mod scaling;
 mod sketch;

@@ -1,9 +1,11 @@
 //! Groups of rows that agree on some columns only. They may overlap, and a row may be in none.
 
 mod biclusters;
+mod cheng_church;
 mod enumeration;
 mod values;
 
 pub use biclusters::{Biclusters, Lists};
+pub use cheng_church::{ChengChurch, ChengChurchFit};
 pub use enumeration::{Enumeration, Search, Stream, Task};
 pub use values::Values;

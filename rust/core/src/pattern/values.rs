@@ -65,6 +65,11 @@ impl Values {
         self.cells.len() / self.n_rows
     }
 
+    /// Every value, column after column.
+    pub fn cells(&self) -> &[f64] {
+        &self.cells
+    }
+
     /// The values of one column.
     #[inline]
     pub fn column(&self, column: usize) -> &[f64] {
