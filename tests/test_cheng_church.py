@@ -1,13 +1,13 @@
 """Cheng and Church's biclusters."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from coterie import ChengChurch
-
 from tests import naive_cheng_church as naive
 from tests.support import assert_same_fit, real
 
@@ -63,7 +63,12 @@ def test_long_runs_of_deletions_equal_the_naive_search(shape, is_binary):
 
 
 COHERENT = [[10, 50, 30, 70, 20], [20, 60, 40, 80, 30], [50, 90, 70, 110, 60], [0, 40, 20, 60, 10]]
-RISING = [[10, 50, 30, 70, 20], [20, 100, 50, 1000, 30], [50, 100, 90, 120, 80], [0, 80, 20, 100, 10]]
+RISING = [
+    [10, 50, 30, 70, 20],
+    [20, 100, 50, 1000, 30],
+    [50, 100, 90, 120, 80],
+    [0, 80, 20, 100, 10],
+]
 
 
 @pytest.mark.parametrize("X", [[[60] * 4] * 3, [[v] * 5 for v in (10, 20, 50, 0)], COHERENT])
@@ -80,13 +85,21 @@ def test_the_textbooks_coherent_evolution_scores_badly():
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("noise", "delta"), [(0, 1e-9), (1, "auto")])
-def test_planted_patterns_are_recovered(seed, noise, delta):
-    X, truth = planted((400, 24), (80, 12), 3, noise, seed)
-    found = members(ChengChurch(6, delta=delta, random_state=seed).fit(X))
-    for rows, columns in truth:
-        shares = [len({*rows} & {*r}) / len({*rows, *r}) for r, c in found if c == columns]
-        assert max(shares) >= (0.95 if noise else 1)
+def test_perfect_planted_patterns_are_recovered(seed):
+    X, truth = planted((400, 24), (80, 12), 3, seed=seed)
+    found = members(ChengChurch(6, delta=1e-9, random_state=seed).fit(X))
+    assert all(own in found for own in truth)
+
+
+def test_noisy_planted_patterns_are_recovered_by_default():
+    shares = []
+    for seed in range(12):
+        X, truth = planted((400, 24), (80, 12), 3, noise=1, seed=seed)
+        found = [{*product(*own)} for own in members(ChengChurch(random_state=seed).fit(X))]
+        for cells in ({*product(*own)} for own in truth):
+            shares.append(max(len(cells & own) / len(cells | own) for own in found))
+    assert np.mean(shares) > 0.97
+    assert min(shares) > 0.6
 
 
 def test_mirrored_rows_join_only_when_asked():

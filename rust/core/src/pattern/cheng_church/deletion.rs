@@ -24,13 +24,22 @@ impl Deletion {
     /// Shrinks a measured block. False if it reached the least size with its score still too high.
     pub(super) fn shrink(&self, block: &mut Block, context: &Context) -> Result<bool> {
         while self.delete_many(block, true, context)? | self.delete_many(block, false, context)? {}
+        let mut measured = block.score();
         while block.score() > self.limit {
             match self.worst(block, block, block.lanes.len(), &block.residues.of_slices) {
-                Some(Worst::Lane(_)) => self.delete_lanes(block, context)?,
+                Some(Worst::Lane(_)) => {
+                    self.delete_lanes(block, context)?;
+                    block.square(context)?;
+                    // Updated effects serve until the end is near, or their rounding could show.
+                    if block.score() > (self.limit * (1.0 + TIE)).max(measured / 16.0) {
+                        continue;
+                    }
+                }
                 Some(Worst::Slice(at)) => block.remove_slices(&[at]),
                 None => return Ok(false),
             }
             block.measure(context)?;
+            measured = block.score();
         }
         Ok(true)
     }
@@ -110,7 +119,8 @@ impl Deletion {
         }
         deleted.sort_unstable();
         block.remove_lanes(&deleted);
-        Ok(())
+        block.residues.effects = part.residues.effects;
+        context.check()
     }
 }
 
