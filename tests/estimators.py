@@ -167,6 +167,11 @@ PROFILES = {
         on_cloud=lambda X: {"bandwidth": 0.11 * X.shape[1] ** 0.5, "shape": "centred"},
         knows_noise=True,
     ),
+    "OPSM": Profile(
+        on_cloud=lambda X: {"min_rows": len(X) // (5 if X.shape[1] > 5 else 100), "min_columns": 2},
+        slow={"min_rows": 1000, "min_columns": 7},
+        exceptions=FINDS_BICLUSTERS,
+    ),
     "OPTICS": Profile(
         params={"min_cluster_size": 0.25, "xi": 0.5},
         on_cloud=lambda X: {"min_samples": 5, "min_cluster_size": None, "xi": 0.02},

@@ -19,7 +19,7 @@ from coterie.partitioning import (
     MiniBatchKMeans,
     NearestNeighborClustering,
 )
-from coterie.pattern import ChengChurch
+from coterie.pattern import OPSM, ChengChurch
 
 __all__ = [
     "CLARA",
@@ -32,6 +32,7 @@ __all__ = [
     "DENCLUE",
     "DIANA",
     "HDBSCAN",
+    "OPSM",
     "OPTICS",
     "SOM",
     "STING",

@@ -2,8 +2,10 @@
 
 from coterie.pattern._biclusters import Bicluster, Biclusters
 from coterie.pattern._cheng_church import ChengChurch
+from coterie.pattern._opsm import OPSM
 
 __all__ = [
+    "OPSM",
     "Bicluster",
     "Biclusters",
     "ChengChurch",

@@ -21,6 +21,7 @@ mod job;
 mod medoids;
 mod nearest_neighbor;
 mod online;
+mod opsm;
 mod optics;
 mod partitioning;
 mod preprocessing;
@@ -92,6 +93,8 @@ mod _core {
     use crate::nearest_neighbor::{Segment, nearest_neighbor_fit, nearest_neighbor_predict};
     #[pymodule_export]
     use crate::online::{check_weights, online_pass, online_passes, winning_units};
+    #[pymodule_export]
+    use crate::opsm::{opsm, opsm_bounds};
     #[pymodule_export]
     use crate::optics::{optics, optics_xi};
     #[pymodule_export]

@@ -20,6 +20,7 @@ pub mod level;
 mod linkage;
 pub mod mixed;
 mod norm;
+pub mod orders;
 mod panels;
 mod posterior;
 mod power;

@@ -3,6 +3,7 @@
 mod biclusters;
 mod cheng_church;
 mod enumeration;
+pub mod opsm;
 mod values;
 
 pub use biclusters::{Biclusters, Lists};
