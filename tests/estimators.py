@@ -168,8 +168,12 @@ PROFILES = {
         knows_noise=True,
     ),
     "OPSM": Profile(
-        on_cloud=lambda X: {"min_rows": len(X) // (5 if X.shape[1] > 5 else 100), "min_columns": 2},
-        slow={"min_rows": 1000, "min_columns": 7},
+        params={"method": "beam", "beam_width": 3},
+        on_cloud=lambda X: (
+            {"method": "exact", "min_columns": 2}
+            | {"min_rows": len(X) // (5 if X.shape[1] > 5 else 100)}
+        ),
+        slow={"method": "exact", "min_rows": 1000, "min_columns": 7},
         exceptions=FINDS_BICLUSTERS,
     ),
     "OPTICS": Profile(

@@ -72,7 +72,7 @@ class OPSM(Miner):
     >>> from coterie import OPSM
     >>> X = [[10, 50, 30, 70, 20], [20, 100, 50, 1000, 30], [5, 4, 3, 2, 1], [0, 80, 20, 100, 10]]
     >>> OPSM(min_rows=3, min_columns=3).fit(X).biclusters_[0]
-    Bicluster(rows=[0, 1, 3], columns=[0, 4, 2, 1, 3], score=-3.55902)
+    Bicluster(rows=[0, 1, 3], columns=[0, 4, 2, 1, 3], score=-3.55903)
     """
 
     def __init__(
