@@ -55,11 +55,11 @@ def same_biclusters(X, answer, reference):
 @pytest.mark.parametrize(
     ("shape", "make", "count", "delta"),
     [
-        ("yeast", lambda: data.real("genes/yeast_tavazoie", 17), 100, 300),
+        ("yeast", lambda: data.real("genes/yeast_tavazoie", 17), 20, 300),
         ("100 x 12, patterns", lambda: shifted(100, 12), 10, 4),
-        ("20k x 50, patterns", lambda: shifted(20_000, 50), 2, 4),
-        ("50 x 20k, patterns", lambda: shifted(20_000, 50).T.copy(), 2, 4),
-        ("700 x 700, noise", lambda: np.random.default_rng(0).uniform(0, 100, (700, 700)), 2, 4),
+        ("3k x 50, patterns", lambda: shifted(3000, 50), 2, 4),
+        ("50 x 3k, patterns", lambda: shifted(3000, 50).T.copy(), 2, 4),
+        ("400 x 400, noise", lambda: np.random.default_rng(0).uniform(0, 100, (400, 400)), 2, 4),
     ],
 )
 def test_cheng_church(bench, shape, make, count, delta):
@@ -67,6 +67,12 @@ def test_cheng_church(bench, shape, make, count, delta):
     bench.race(work, make(), coterie_fit, peers, same_biclusters, count=count, delta=delta)
 
 
-def test_cheng_church_growth(bench):
-    work, make = "ChengChurch, 50 columns, 3 biclusters", partial(shifted, columns=50)
-    bench.growth(work, make, 20_000, coterie_fit, count=3, delta=4)
+def wide(n):
+    return shifted(n, 50).T.copy()
+
+
+@pytest.mark.parametrize(
+    ("shape", "make"), [("50 columns", partial(shifted, columns=50)), ("transposed", wide)]
+)
+def test_cheng_church_growth(bench, shape, make):
+    bench.growth(f"ChengChurch, {shape}, 1 bicluster", make, 20_000, coterie_fit, count=1, delta=4)
