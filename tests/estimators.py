@@ -151,6 +151,18 @@ PROFILES = {
         same_start=lambda X: {"init": X[:3], "shuffle": False, "learning_rate": "mean"},
         slow={"n_clusters": 1000, "init": "random", "max_iter": 1000},
     ),
+    "ConstantBiclusters": Profile(
+        params={"delta": 0.5, "min_rows": 45, "constant": "columns"},
+        on_cloud=lambda X: {"delta": 0.01, "min_rows": 2 + len(X) // 1500, "constant": "values"},
+        slow={"delta": 0.02, "min_rows": 30, "min_columns": 20},
+        exceptions=FINDS_BICLUSTERS,
+    ),
+    "MaPle": Profile(
+        params={"delta": 1.0, "min_rows": 45},
+        on_cloud=lambda X: {"delta": 1e-3 / X.shape[1], "min_rows": 2 + len(X) // 1000},
+        slow={"delta": 0.02, "min_rows": 30, "min_columns": 20},
+        exceptions=FINDS_BICLUSTERS,
+    ),
     "KMedoids": Profile(
         on_cloud=lambda X: {"n_clusters": 25, "max_iter": 1},
         same_start=lambda X: {"n_clusters": 9, "method": "pam"},

@@ -1,6 +1,6 @@
 """Fast, exact clustering behind one scikit-learn-style API."""
 
-from coterie import datasets, distance, hierarchy, metrics, preprocessing
+from coterie import datasets, distance, hierarchy, metrics, pattern, preprocessing
 from coterie._core import __version__
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
@@ -19,7 +19,7 @@ from coterie.partitioning import (
     MiniBatchKMeans,
     NearestNeighborClustering,
 )
-from coterie.pattern import OPSM, ChengChurch
+from coterie.pattern import OPSM, ChengChurch, ConstantBiclusters, MaPle
 
 __all__ = [
     "CLARA",
@@ -43,6 +43,7 @@ __all__ = [
     "Chameleon",
     "ChengChurch",
     "CompetitiveLearning",
+    "ConstantBiclusters",
     "Dendrogram",
     "GaussianMixture",
     "GeneticClustering",
@@ -50,6 +51,7 @@ __all__ = [
     "KMedoids",
     "KModes",
     "KPrototypes",
+    "MaPle",
     "MiniBatchKMeans",
     "NearestNeighborClustering",
     "NotFittedError",
@@ -60,5 +62,6 @@ __all__ = [
     "distance",
     "hierarchy",
     "metrics",
+    "pattern",
     "preprocessing",
 ]

@@ -2,6 +2,7 @@
 
 from coterie.pattern._biclusters import Bicluster, Biclusters
 from coterie.pattern._cheng_church import ChengChurch
+from coterie.pattern._maple import ConstantBiclusters, MaPle, maximal_dimension_sets, p_score
 from coterie.pattern._opsm import OPSM
 
 __all__ = [
@@ -9,4 +10,8 @@ __all__ = [
     "Bicluster",
     "Biclusters",
     "ChengChurch",
+    "ConstantBiclusters",
+    "MaPle",
+    "maximal_dimension_sets",
+    "p_score",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
@@ -37,6 +38,16 @@ class Bicluster:
     def size(self) -> int:
         """The number of cells."""
         return len(self.rows) * len(self.columns)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Bicluster) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[tuple[int, ...], ...]:
+        flipped = [] if self.inverted is None else self.rows[self.inverted].tolist()
+        return tuple(self.rows.tolist()), tuple(self.columns.tolist()), tuple(flipped)
 
     def __repr__(self) -> str:
         rows = self.rows if self.row_names is None else self.row_names
@@ -139,6 +150,12 @@ class Biclusters(Sequence[Bicluster]):
 
     def __iter__(self) -> Iterator[Bicluster]:
         return (self[at] for at in range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Biclusters):
+            return NotImplemented
+        is_alike = (len(self), self.complete) == (len(other), other.complete)
+        return is_alike and all(map(operator.eq, self, other))
 
     def __repr__(self) -> str:
         state = "" if self.complete else ", INCOMPLETE: a limit stopped the search"

@@ -18,6 +18,7 @@ mod genetic;
 mod hdbscan;
 mod hierarchy;
 mod job;
+mod maple;
 mod medoids;
 mod nearest_neighbor;
 mod online;
@@ -87,6 +88,8 @@ mod _core {
         accumulate, agglomerate, checked_linkage, cophenetic, correlate_trees, correlate_with_rows,
         diana, flat_clusters, fowlkes_mallows, newick, node_starts, optimal_flips, spanning_tree,
     };
+    #[pymodule_export]
+    use crate::maple::maple;
     #[pymodule_export]
     use crate::medoids::{clara, clarans, kmedoids, nearest_medoids};
     #[pymodule_export]

@@ -3,10 +3,12 @@
 mod biclusters;
 mod cheng_church;
 mod enumeration;
+mod maple;
 pub mod opsm;
 mod values;
 
 pub use biclusters::{Biclusters, Lists};
 pub use cheng_church::{ChengChurch, ChengChurchFit};
 pub use enumeration::{Enumeration, Search, Stream, Task};
+pub use maple::{MaPle, Pattern};
 pub use values::Values;

@@ -81,6 +81,22 @@ impl Values {
         if self.single_precision { f32::EPSILON.into() } else { f64::EPSILON }
     }
 
+    /// The natural logarithms of values that must be positive.
+    pub fn into_logarithms(mut self, context: &Context) -> Result<Self> {
+        if let Some(at) = self.cells.iter().position(|&cell| cell <= 0.0) {
+            let problem = format!(
+                "is {}, but scaling patterns need positive values; make it NaN to leave it out",
+                self.cells[at]
+            );
+            return Err(Error::Cell { row: at % self.n_rows, column: at / self.n_rows, problem });
+        }
+        context.map(self.cells.chunks_mut(1 << 16), |cells| {
+            cells.iter_mut().for_each(|cell| *cell = cell.ln());
+            Ok(())
+        })?;
+        Ok(self)
+    }
+
     /// The matrix with rows and columns exchanged.
     pub fn transposed(&self) -> Self {
         let width = self.n_columns();
