@@ -78,7 +78,7 @@ _CONCEPTS = TAKES_TABLES | {
 
 #: For the methods whose result is `biclusters_`.
 FINDS_BICLUSTERS = {
-    name: TAKES_TABLES[name]
+    name: "a blank is a missing cell"
     for name in (
         "test_the_first_bad_value_is_located",
         "test_a_cell_that_is_no_number_is_located",
@@ -152,13 +152,13 @@ PROFILES = {
         slow={"n_clusters": 1000, "init": "random", "max_iter": 1000},
     ),
     "ConstantBiclusters": Profile(
-        params={"delta": 0.5, "min_rows": 45, "constant": "columns"},
+        params={"delta": 2.0, "min_rows": 45, "constant": "columns"},
         on_cloud=lambda X: {"delta": 0.01, "min_rows": 2 + len(X) // 1500, "constant": "values"},
         slow={"delta": 0.02, "min_rows": 30, "min_columns": 20},
         exceptions=FINDS_BICLUSTERS,
     ),
     "MaPle": Profile(
-        params={"delta": 1.0, "min_rows": 45},
+        params={"delta": 2.0, "min_rows": 45},
         on_cloud=lambda X: {"delta": 1e-3 / X.shape[1], "min_rows": 2 + len(X) // 1000},
         slow={"delta": 0.02, "min_rows": 30, "min_columns": 20},
         exceptions=FINDS_BICLUSTERS,

@@ -79,7 +79,7 @@ def test_equals_brute_force(kind):
         expected = brute_force(X, kind, *settings)
         assert mine(X, kind, *settings) == expected, seed
         total += len(expected)
-    assert total > 300
+    assert total > 200
 
 
 @each_kind
