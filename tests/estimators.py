@@ -146,6 +146,14 @@ PROFILES = {
         exceptions=FINDS_BICLUSTERS
         | {"test_contiguous_floats_are_not_copied": "it masks cells in a working copy"},
     ),
+    "CoherentGeneClusters": Profile(
+        params={"n_times": 2, "min_samples": 2},
+        cloud=lambda n_rows, width: cloud(n_rows, 4 if width == 4 else 4 * min(width + 1, 7)),
+        on_cloud=lambda X: {"n_times": min(4, X.shape[1] // 2), "delta": 0.5},
+        slow={"min_genes": 5, "min_samples": 20},
+        exceptions=FINDS_BICLUSTERS
+        | {"test_check_estimator": "its tables have any width, which n_times does not divide"},
+    ),
     "CompetitiveLearning": Profile(
         on_cloud=lambda X: {"n_clusters": 20, "max_iter": 2},
         same_start=lambda X: {"init": X[:3], "shuffle": False, "learning_rate": "mean"},
@@ -304,6 +312,16 @@ PROFILES = {
         slow={"n_clusters": 1000, "n_init": 1000},
         exceptions=TAKES_TABLES
         | {"test_any_real_dtype_is_read_as_its_values": "booleans are words, and not numbers"},
+    ),
+    "PhenotypeMiner": Profile(
+        on_cloud=lambda X: {"n_init": 2, "min_genes": 3},
+        slow={"n_init": 1000},
+        exceptions={name: why for name, why in FINDS_BICLUSTERS.items() if name in TAKES_TABLES}
+        | {
+            "test_one_cluster_and_one_for_each_row": "a phenotype of one sample has no variance",
+            "test_contiguous_floats_are_not_copied": "the informative genes are copied, to scale",
+            "check_estimators_pickle": "it puts a blank in every gene",
+        },
     ),
     "SOM": Profile(
         params={"shape": (4, 5), "max_iter": 8},

@@ -47,7 +47,7 @@ def flat_biclusters(found):
 
 def answer(model, X):
     """What a fitted model says of rows. Biclusters belong to one matrix, so they are found anew."""
-    if isinstance(model, Biclusterer):
+    if isinstance(model, Biclusterer) and not hasattr(model, "predict"):
         model._check_fitted()
         return flat_biclusters(copy.copy(model).fit(X).biclusters_)
     return model.predict(X) if hasattr(model, "predict") else np.asarray(model.transform(X))

@@ -19,7 +19,14 @@ from coterie.partitioning import (
     MiniBatchKMeans,
     NearestNeighborClustering,
 )
-from coterie.pattern import OPSM, ChengChurch, ConstantBiclusters, MaPle
+from coterie.pattern import (
+    OPSM,
+    ChengChurch,
+    CoherentGeneClusters,
+    ConstantBiclusters,
+    MaPle,
+    PhenotypeMiner,
+)
 
 __all__ = [
     "CLARA",
@@ -42,6 +49,7 @@ __all__ = [
     "BisectingKMeans",
     "Chameleon",
     "ChengChurch",
+    "CoherentGeneClusters",
     "CompetitiveLearning",
     "ConstantBiclusters",
     "Dendrogram",
@@ -55,6 +63,7 @@ __all__ = [
     "MiniBatchKMeans",
     "NearestNeighborClustering",
     "NotFittedError",
+    "PhenotypeMiner",
     "ShrinkingClustering",
     "WaveCluster",
     "__version__",

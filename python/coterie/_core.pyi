@@ -350,6 +350,16 @@ def som_epochs(
 ) -> tuple[Array, Array]: ...
 def som_smooth(totals: Array, factors: tuple[Array, Array], staggered: bool, job: Job) -> Array: ...
 def som_two_nearest(space: Space, weights: Array | None, units: Array, job: Job) -> Array: ...
+def coherent_gene_clusters(
+    series: tuple[Array, int], delta: float, sizes: tuple[int, int], by_genes: bool, job: Job
+) -> BiclusterStream: ...
+def phenotypes(
+    samples: Array,
+    standardize: bool,
+    sizes: tuple[int, int, int | None],
+    runs: tuple[bool, int, int, int],
+    job: Job,
+) -> tuple[list[tuple[Array, float]], tuple[Array, Array, Array], NativeBiclusters, int]: ...
 def genetic_populate(
     problem: tuple[Space, Array | None, int],
     size: int,

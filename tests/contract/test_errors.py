@@ -117,6 +117,8 @@ SHAPELESS = {
 
 @pytest.mark.parametrize(("X", "cause"), SHAPELESS.values(), ids=list(SHAPELESS))
 def test_what_is_no_table_of_numbers_is_refused(subject, call, X, cause):
+    if subject.takes("n_times") and getattr(X, "ndim", 2) == 3:
+        pytest.skip("time is a third axis")
     with pytest.raises(REFUSAL, match=cause):
         call(X)
 

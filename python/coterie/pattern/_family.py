@@ -107,7 +107,7 @@ class Miner(Biclusterer):
                 "iter_biclusters"
             )
         self.biclusters_ = axes.biclusters(found, is_complete)
-        self._remember_columns(axes.shape[1], axes.column_names)
+        self._remember_columns(values.shape[1], axes.column_names)
         return self
 
     def iter_biclusters(self, X: Any) -> Iterator[Bicluster]:

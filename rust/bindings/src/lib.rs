@@ -14,6 +14,7 @@ mod density;
 mod distance;
 mod evaluation;
 mod gaussian;
+mod genes;
 mod genetic;
 mod hdbscan;
 mod hierarchy;
@@ -79,6 +80,8 @@ mod _core {
         gaussian_densities, gaussian_labels, gaussian_probabilities, gaussian_statistics,
         precision_factors, reserve_gaussians,
     };
+    #[pymodule_export]
+    use crate::genes::{coherent_gene_clusters, phenotypes};
     #[pymodule_export]
     use crate::genetic::{Solution, genetic_breed, genetic_populate};
     #[pymodule_export]

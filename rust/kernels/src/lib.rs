@@ -14,6 +14,7 @@ pub mod concepts;
 mod earliest;
 pub mod features;
 pub mod gaussian;
+pub mod genes;
 mod influence;
 pub mod intervals;
 pub mod level;

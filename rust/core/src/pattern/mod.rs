@@ -2,13 +2,17 @@
 
 mod biclusters;
 mod cheng_church;
+mod coherent;
 mod enumeration;
 mod maple;
 pub mod opsm;
+mod phenotypes;
 mod values;
 
 pub use biclusters::{Biclusters, Lists};
 pub use cheng_church::{ChengChurch, ChengChurchFit};
+pub use coherent::{CoherentGeneClusters, Walk};
 pub use enumeration::{Enumeration, Search, Stream, Task};
 pub use maple::{MaPle, Pattern};
+pub use phenotypes::{PhenotypeMiner, PhenotypeSearch, Phenotypes};
 pub use values::Values;
