@@ -152,7 +152,10 @@ PROFILES = {
         on_cloud=lambda X: {"n_times": min(4, X.shape[1] // 2), "delta": 0.5},
         slow={"min_genes": 5, "min_samples": 20},
         exceptions=FINDS_BICLUSTERS
-        | {"test_check_estimator": "its tables have any width, which n_times does not divide"},
+        | dict.fromkeys(
+            ("test_check_estimator", "test_columns_of_mixed_numeric_types"),
+            "n_times does not divide the width of its tables",
+        ),
     ),
     "CompetitiveLearning": Profile(
         on_cloud=lambda X: {"n_clusters": 20, "max_iter": 2},
