@@ -1,9 +1,11 @@
 //! Exact kernels over gene expression: the coherence of time series, and the moments of groups.
 
+use std::ops::Range;
+
 use fearless_simd::{f64x8, prelude::*};
 
 use crate::level::vectorized;
-use crate::{Lanes, TILE};
+use crate::{Floats, Lanes, Layout, Rows, TILE};
 
 /// Samples that are compared with another at once.
 const BLOCK: usize = 4;
@@ -19,6 +21,32 @@ const GATHER_BELOW: usize = 6;
 pub fn pair_index(a: usize, b: usize) -> usize {
     let high = a.max(b);
     high * (high - 1) / 2 + a.min(b)
+}
+
+/// Copies a run of up to a tile of long rows. Spare lanes repeat the last row.
+pub fn load_tile(rows: Rows<'_>, run: Range<usize>, tile: &mut [Lanes<f64>]) {
+    match (rows.values, rows.layout, rows.maps) {
+        (Floats::F32(all), Layout::RowMajor, None) => transpose(all, run, tile),
+        (Floats::F64(all), Layout::RowMajor, None) => transpose(all, run, tile),
+        _ => {
+            let listed: Vec<_> = run.map(|row| row as u32).collect();
+            rows.pack(&listed, &(0..rows.width).collect::<Vec<_>>(), tile);
+        }
+    }
+}
+
+/// Reads eight rows side by side: the processor fetches ahead in that many, but not in 64.
+fn transpose<T: Copy + Into<f64>>(all: &[T], run: Range<usize>, tile: &mut [Lanes<f64>]) {
+    let width = tile.len();
+    for first in (0..TILE / 8).map(|vector| 8 * vector) {
+        let row = |i| &all[(run.start + first + i).min(run.end - 1) * width..][..width];
+        let rows: [&[T]; 8] = std::array::from_fn(row);
+        for (column, lanes) in tile.iter_mut().enumerate() {
+            for i in 0..8 {
+                lanes[first + i] = rows[i][column].into();
+            }
+        }
+    }
 }
 
 /// Whether any value is greater in magnitude than `limit`. NaN is not.

@@ -1,6 +1,6 @@
 //! The genes that are coherent on each pair of samples.
 
-use coterie_kernels::genes::{any_beyond, coherent_pairs, pair_index};
+use coterie_kernels::genes::{any_beyond, coherent_pairs, load_tile, pair_index};
 use coterie_kernels::{Floats, Rows, TILE, first_lanes, lanes_of, zeroed};
 
 use super::CoherentGeneClusters;
@@ -33,12 +33,10 @@ impl Pairs {
 
         let is_single = matches!(genes.values, Floats::F32(_));
         let rule = (rules.delta, if is_single { f32::EPSILON.into() } else { f64::EPSILON });
-        let columns: Vec<_> = (0..genes.width).collect();
         let scratch = || vec![[0.0; TILE]; genes.width];
         context.begin("correlating", n_tiles);
         let tiles = context.map_with(ranges(genes.len, TILE), scratch, |series, tile| {
-            let listed: Vec<_> = tile.clone().map(|gene| gene as u32).collect();
-            genes.pack(&listed, &columns, series);
+            load_tile(genes, tile.clone(), series);
             if any_beyond(series.as_flattened(), MAX_MAGNITUDE) {
                 tile.clone().try_for_each(|gene| check_gene(genes, gene, n_times))?;
             }
