@@ -39,7 +39,7 @@ pub fn load_tile(rows: Rows<'_>, run: Range<usize>, tile: &mut [Lanes<f64>]) {
 fn transpose<T: Copy + Into<f64>>(all: &[T], run: Range<usize>, tile: &mut [Lanes<f64>]) {
     let width = tile.len();
     for first in (0..TILE / 8).map(|vector| 8 * vector) {
-        let row = |i| &all[(run.start + first + i).min(run.end - 1) * width..][..width];
+        let row = |i: usize| &all[(run.start + first + i).min(run.end - 1) * width..][..width];
         let rows: [&[T]; 8] = std::array::from_fn(row);
         for (column, lanes) in tile.iter_mut().enumerate() {
             for i in 0..8 {
