@@ -339,6 +339,13 @@ impl Walk {
             // Only twins fit.
             return Ok(None);
         }
+        let is_common = |&column: &u32| {
+            self.keys.can_join(column, &group.columns, &group.rows)
+                && !scratch.supports.iter().any(|other| self.clashes(column, other, scratch))
+        };
+        if scratch.outside.iter().any(is_common) {
+            return Ok(Some(0));
+        }
         let mut supports = std::mem::take(&mut scratch.supports);
         let mut fewest: Option<Vec<u32>> = None;
         let candidates = group.candidates.iter().map(|&column| (column, true));
@@ -349,12 +356,7 @@ impl Walk {
             }
             context.check()?;
             task.spend(5 * (scratch.kept.len() + group.rows.len() * group.columns.len()));
-            let clashes = |other: &&Support| {
-                other.column == column
-                    || !scratch
-                        .pieces_of(other)
-                        .all(|rows| self.keys.agree(column, other.column, rows))
-            };
+            let clashes = |other: &&Support| self.clashes(column, other, scratch);
             let branches: Vec<_> = supports.iter().filter(clashes).map(|s| s.column).collect();
             if is_candidate && branches == [column] {
                 group.columns.push(column);
@@ -372,6 +374,11 @@ impl Walk {
         });
         scratch.supports = supports;
         Ok(count)
+    }
+
+    fn clashes(&self, column: u32, other: &Support, scratch: &Scratch) -> bool {
+        other.column == column
+            || !scratch.pieces_of(other).all(|rows| self.keys.agree(column, other.column, rows))
     }
 
     fn refine(
