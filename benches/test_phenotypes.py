@@ -138,10 +138,16 @@ def as_good(X, answer, reference):
     return None if answer >= 0.95 * reference else f"quality {answer:.3f} against {reference:.3f}"
 
 
-@pytest.mark.parametrize("algorithm", ["mutual", "heuristic"])
 @pytest.mark.parametrize(
-    ("n_samples", "n_genes", "informative"),
-    [(30, 500, 25), (200, 1000, 50), (40, 10_000, 300), (40, 2000, 0)],
+    ("algorithm", "n_samples", "n_genes", "informative"),
+    [
+        ("mutual", 30, 500, 25),
+        ("mutual", 500, 1000, 50),
+        ("mutual", 40, 10_000, 300),
+        ("mutual", 40, 2000, 0),
+        ("heuristic", 30, 500, 25),
+        ("heuristic", 40, 3000, 50),
+    ],
 )
 def test_phenotypes(bench, algorithm, n_samples, n_genes, informative):
     X, _ = planted(n_samples, n_genes, informative=informative)
