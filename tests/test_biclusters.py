@@ -81,6 +81,44 @@ def test_names_are_kept(table, found):
     assert found[0].row_names is found[0].column_names is None
 
 
+def test_a_submatrix_follows_the_names_of_rows():
+    table = FRAMES[0].set_index("gene")
+    model = MaPle(1).fit(table)
+    assert_array_equal(model.get_submatrix(0, table[::-1]), model.get_submatrix(0, SMALL))
+    with pytest.raises(ValueError, match="matched by name"):
+        model.get_submatrix(0, table.rename(index={"g0": "other"}))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_first_column_of_values_is_not_taken_for_names(frame):
+    rest = {"b": [1, 2, 3], "c": [2, 3, 4]}
+    with pytest.raises(ValueError, match=r"'a' of X holds numbers and the text '\?'"):
+        MaPle().fit(frame({"a": ["1.5", "?", "3"], **rest}))
+    with pytest.raises(ValueError, match="only blanks"):
+        MaPle().fit(frame({"a": [None] * 3, **rest}))
+    for names in (["7157", "672", "675"], ["0345", "0346X", "0347"], ["TP53", None, "MYC"]):
+        assert MaPle().fit(frame({"a": names, **rest})).biclusters_[0].row_names.tolist() == names
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_a_row_without_a_name_is_exported(library):
+    table = pd.DataFrame([[1, 2], [2, 3]], ["TP53", np.nan])
+    for each in (table, table.reset_index()):
+        exported = MaPle().fit(each).biclusters_.to_table(library)
+        assert nw.from_native(exported).row(0)[2] == ["TP53", None]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_mask_from_the_table_selects(found, library):
+    assert found[found.to_table(library)["n_rows"] > 3] == found[found.shapes[:, 0] > 3]
+
+
+def test_sparse_ratings_are_not_advised_into_zeros():
+    sparse = pytest.importorskip("scipy.sparse")
+    with pytest.raises(TypeError, match="missing to NaN"):
+        MaPle().fit(sparse.csr_array(SMALL))
+
+
 def test_the_accessors_of_scikit_learn():
     model = MaPle(1)
     with pytest.raises(NotFittedError):

@@ -131,8 +131,9 @@ class Biclusters(Sequence[Bicluster]):
     @overload
     def __getitem__(self, at: slice | Array | list[int]) -> Biclusters: ...
     def __getitem__(self, at: int | slice | Array | list[int]) -> Bicluster | Biclusters:
-        if isinstance(at, slice | np.ndarray | list):
+        if isinstance(at, slice | list) or np.ndim(at):
             return self._take(np.arange(len(self))[at])
+        at = operator.index(at)
         if not -len(self) <= at < len(self):
             raise IndexError(f"there is no bicluster {at} among {len(self)}")
         at %= len(self)

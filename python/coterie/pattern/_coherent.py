@@ -128,9 +128,9 @@ class CoherentGeneClusters(Miner):
         # The names are those of samples, and not of columns.
         super()._remember_columns(width, None)
 
-    def _matrix(self, data: Any) -> Array:
+    def _matrix(self, data: Any) -> tuple[Array, Axes]:
         values, axes = self._read(data)
-        return values.reshape(*axes.shape, -1)
+        return values.reshape(*axes.shape, -1), axes
 
 
 def _as_cube(X: Any) -> Array | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -13,26 +14,67 @@ from coterie._types import Array, Job
 from coterie._warn import warn
 from coterie.pattern._biclusters import Axes, Bicluster, Biclusters
 
+_NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
+
 
 def read(X: Any, columns: Array | None = None) -> tuple[Array, Axes]:
     """The numbers of a matrix, with NaN for a missing cell, and its names.
 
     Rows are named by a first column of text, or else by a pandas index.
     """
+    if _input.is_sparse(X):
+        raise TypeError(
+            "X is sparse, but dense data is needed here; use toarray(), and then set the cells "
+            "that are missing to NaN, or they will count as zeros"
+        )
     row_names = None
     if (frame := _input.as_frame(X)) is not None:
         import narwhals as nw
 
         kinds = frame.schema.dtypes()
         if len(kinds) > 1 and kinds[0] in (nw.String, nw.Categorical, nw.Enum):
-            row_names, X = np.fromiter(frame[:, 0].to_list(), object), frame[:, 1:]
+            row_names, X = _names_in(frame[:, 0]), frame[:, 1:]
         elif (index := nw.maybe_get_index(frame)) is not None:
             import pandas as pd
 
             if not index.equals(pd.RangeIndex(len(frame))):
                 row_names = np.fromiter(index, object)
+                row_names[pd.isna(row_names)] = None
     values, column_names = _input.numeric(X, columns)
     return values, Axes(values.shape, row_names, column_names)
+
+
+def _names_in(column: Any) -> Array:
+    """A first column of text, unless it is one of values that a CSV reader took for text."""
+    names = np.fromiter(column.to_list(), object)
+    names[column.is_null().to_numpy()] = None
+    present, words = set(names) - {None}, set()
+    if len(names) and not present:
+        raise ValueError(f"column {column.name!r} of X holds only blanks; drop it")
+    for name in present:
+        if not _NUMBER.fullmatch(str(name)):
+            words.add(str(name))
+            if len(words) > 1:
+                return names
+    if words and len(present) > 1 and not re.search(r"\d", word := words.pop()):
+        raise ValueError(
+            f"column {column.name!r} of X holds numbers and the text {word!r}; read that as a "
+            "missing value or, if the column names the rows, make its names all text or all digits"
+        )
+    return names
+
+
+def _places(wanted: Array | None, given: Array | None) -> Array | None:
+    """Where each fitted row is among the `given` ones, if their names say that it has moved."""
+    if wanted is None or given is None or wanted.tolist() == given.tolist():
+        return None
+    places = {name: at for at, name in enumerate(given)}
+    if len(places) < len(given) or places.keys() != set(wanted):
+        raise ValueError(
+            "the rows of data cannot be matched by name with the fitted ones; "
+            "give an array to take them by place"
+        )
+    return np.array([places[name] for name in wanted])
 
 
 class Biclusterer(Estimator):
@@ -62,17 +104,22 @@ class Biclusterer(Estimator):
         return self._fitted()[i].shape
 
     def get_submatrix(self, i: int, data: Any) -> Array:
-        """The cells of bicluster `i` in `data`, which has the shape of the fitted matrix."""
+        """The cells of bicluster `i` in `data`, which has the shape of the fitted matrix.
+
+        Rows are matched by name if both have names.
+        """
         found = self._fitted()
-        values = self._matrix(data)
+        values, axes = self._matrix(data)
         if values.shape[:2] != (fitted := (found._rows.limit, found._columns.limit)):
             raise ValueError(f"data has shape {values.shape}, but the fitted matrix had {fitted}")
-        cells: Array = values[np.ix_(*self.get_indices(i))]
+        rows, columns = self.get_indices(i)
+        places = _places(found._rows.names, axes.row_names)
+        cells: Array = values[np.ix_(rows if places is None else places[rows], columns)]
         return cells
 
-    def _matrix(self, data: Any) -> Array:
+    def _matrix(self, data: Any) -> tuple[Array, Axes]:
         """`data` with the rows and columns of biclusters as its first two axes."""
-        return read(data, self._names)[0]
+        return read(data, self._names)
 
     def _fitted(self) -> Biclusters:
         self._check_fitted()

@@ -156,7 +156,8 @@ class ConstantBiclusters(_WithinDelta):
 def p_score(X: Any) -> float:
     """The pScore ``|(a - b) - (c - d)|`` of ``[[a, b], [c, d]]``, or the largest in a larger block.
 
-    A block is a δ-pCluster if this is at most δ. It is NaN if a cell is missing.
+    A block is a δ-pCluster if this is at most δ, give or take the rounding error that `MaPle`
+    allows. It is NaN if a cell is missing.
 
     Examples
     --------

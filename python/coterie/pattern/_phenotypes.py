@@ -150,7 +150,7 @@ class PhenotypeMiner(Biclusterer, Clusterer):
         A sample with blanks is compared on the genes that it has, and gets -1 if it has none.
         """
         self._check_fitted()
-        values = self._matrix(X)
+        values = self._matrix(X)[0]
         _input.check_width(values.shape[1], self.n_features_in_, type(self).__name__)
         genes = self.informative_genes_
         if not len(genes):
