@@ -145,6 +145,15 @@ def test_two_levels_keep_names_and_match_times_by_label():
         model.fit(table.iloc[:, :-1])
 
 
+def test_cells_are_taken_by_the_names_of_samples():
+    columns = pd.MultiIndex.from_product([["ann", "bo", "cy"], [0, 6, 24]])
+    table = pd.DataFrame(EXAMPLE.reshape(3, 9), columns=columns)
+    model = CoherentGeneClusters(min_samples=2).fit(table)
+    assert_array_equal(model.get_submatrix(1, table[["cy", "ann", "bo"]]), EXAMPLE[::2, 1:])
+    with pytest.raises(ValueError, match="columns of data cannot be matched by name"):
+        model.get_submatrix(1, table.rename(columns={"bo": "di"}))
+
+
 def test_a_limit_marks_the_result():
     with pytest.warns(UserWarning, match="incomplete"):
         found = CoherentGeneClusters(0.8, 1, 2, max_biclusters=2).fit(EXAMPLE).biclusters_

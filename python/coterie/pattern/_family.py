@@ -64,17 +64,17 @@ def _names_in(column: Any) -> Array:
     return names
 
 
-def _places(wanted: Array | None, given: Array | None) -> Array | None:
-    """Where each fitted row is among the `given` ones, if their names say that it has moved."""
+def _places(members: Array, wanted: Array | None, given: Array | None, side: str) -> Array:
+    """Where some fitted rows or columns are among the `given` ones, by name if both have names."""
     if wanted is None or given is None or wanted.tolist() == given.tolist():
-        return None
+        return members
     places = {name: at for at, name in enumerate(given)}
     if len(places) < len(given) or places.keys() != set(wanted):
         raise ValueError(
-            "the rows of data cannot be matched by name with the fitted ones; "
+            f"the {side} of data cannot be matched by name with the fitted ones; "
             "give an array to take them by place"
         )
-    return np.array([places[name] for name in wanted])
+    return np.array([places[name] for name in wanted[members]], np.intp)
 
 
 class Biclusterer(Estimator):
@@ -106,15 +106,16 @@ class Biclusterer(Estimator):
     def get_submatrix(self, i: int, data: Any) -> Array:
         """The cells of bicluster `i` in `data`, which has the shape of the fitted matrix.
 
-        Rows are matched by name if both have names.
+        Rows and columns are matched by name if both have names.
         """
         found = self._fitted()
         values, axes = self._matrix(data)
         if values.shape[:2] != (fitted := (found._rows.limit, found._columns.limit)):
             raise ValueError(f"data has shape {values.shape}, but the fitted matrix had {fitted}")
         rows, columns = self.get_indices(i)
-        places = _places(found._rows.names, axes.row_names)
-        cells: Array = values[np.ix_(rows if places is None else places[rows], columns)]
+        rows = _places(rows, found._rows.names, axes.row_names, "rows")
+        columns = _places(columns, found._columns.names, axes.column_names, "columns")
+        cells: Array = values[np.ix_(rows, columns)]
         return cells
 
     def _matrix(self, data: Any) -> tuple[Array, Axes]:
