@@ -128,6 +128,11 @@ def test_a_missing_or_wild_cell_costs_only_its_row(value):
     assert members(model) == [(rows[1:], columns)]
 
 
+def test_noise_whose_squares_underflow_is_not_taken_for_a_pattern():
+    with pytest.raises(ValueError, match=r"span .*rescale"):
+        ChengChurch().fit(np.random.default_rng(0).random((30, 8)) * 1e-200)
+
+
 def test_finding_nothing_is_explained():
     X = np.random.default_rng(0).random((30, 8))
     for own in (X, X * np.nan):

@@ -11,6 +11,9 @@ from coterie._types import Array, RandomState
 from coterie._warn import warn
 from coterie.pattern._family import Biclusterer, read
 
+#: Below this, squared residues underflow, and any block would pass for a perfect pattern.
+_LEAST_SPAN = 1e-130
+
 
 class ChengChurch(Biclusterer):
     """Large biclusters whose rows rise and fall together, on average.
@@ -92,6 +95,11 @@ class ChengChurch(Biclusterer):
         """Finds the biclusters of `X`."""
         values, axes = read(X)
         low, high = _tame_range(values)
+        if 0 < high - low < _LEAST_SPAN:
+            raise ValueError(
+                f"the values of X span {high - low:.3g}, too little for their squared residues to "
+                "be computed; rescale the data"
+            )
         if isinstance(self.delta, str):
             _parameters.choice("delta", self.delta, ("auto",))
             delta = 0.005 * (high - low) * (high - low) / 12
