@@ -129,6 +129,14 @@ def test_units_and_a_wild_sample_change_nothing(algorithm):
     assert_same_partition(PhenotypeMiner(algorithm=algorithm, random_state=0).fit_predict(X), truth)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e-9, 1e90])
+def test_one_unit_for_all_genes_changes_nothing_without_standardizing(unit):
+    X, truth = planted((15, 15), n_genes=100)
+    model = PhenotypeMiner(standardize=False, random_state=0).fit(X * unit)
+    assert_same_partition(model.predict(X * unit), truth)
+    assert model.quality_ == pytest.approx(quality(X[:, model.informative_genes_], truth))
+
+
 @each_search
 def test_few_distinct_samples(algorithm):
     X = np.repeat([[0.0, 1], [3, 5]], [7, 5], axis=0)

@@ -26,27 +26,38 @@ struct Scaling {
 
 impl Scaling {
     /// `None` for a gene that is constant or has a blank.
-    fn of(gene: &[f64], standardize: bool) -> Option<Self> {
+    fn of(gene: &[f64]) -> Option<Self> {
         let (origin, count) = (gene[0], gene.len() as f64);
         let mean = gene.iter().map(|value| value - origin).sum::<f64>() / count;
         let reach = gene.iter().fold(0.0, |reach, value| (value - origin).abs().max(reach));
         let squares = gene.iter().map(|value| ((value - origin - mean) / reach).powi(2));
-        let deviation = reach * (squares.sum::<f64>() / count).sqrt();
-        let scale = if standardize { deviation } else { 1.0 };
-        (deviation > 0.0).then_some(Self { origin, mean, scale })
+        let scale = reach * (squares.sum::<f64>() / count).sqrt();
+        (scale > 0.0).then_some(Self { origin, mean, scale })
     }
+}
+
+/// Gives every gene the median scale. That leaves Ω as it is, and frees its floor from the units.
+fn share_scale(genes: &mut [(usize, Scaling)]) {
+    let mut scales: Vec<f64> = genes.iter().map(|gene| gene.1.scale).collect();
+    scales.sort_unstable_by(f64::total_cmp);
+    let Some(&widest) = scales.last() else { return };
+    // The squares of the widest gene must stay finite.
+    let scale = scales[scales.len() / 2].max(widest * 1e-50);
+    genes.iter_mut().for_each(|gene| gene.1.scale = scale);
 }
 
 impl Expression {
     pub(super) fn new(given: &Values, standardize: bool, context: &Context) -> Result<Self> {
         let (n_samples, width) = (given.n_rows(), given.n_columns());
         context.reserve(24 * n_samples * (width + 3), "scaled copies of X", "use fewer genes")?;
-        let scaling =
-            |column: usize| Some((column, Scaling::of(given.column(column), standardize)?));
+        let scaling = |column: usize| Some((column, Scaling::of(given.column(column))?));
         let parts = context.map(ranges(width, (20_000 / n_samples).max(1)), |columns| {
             Ok(columns.filter_map(scaling).collect::<Vec<_>>())
         })?;
-        let genes = parts.concat();
+        let mut genes = parts.concat();
+        if !standardize {
+            share_scale(&mut genes);
+        }
         let has_blank = |column| given.column(column).iter().any(|value| value.is_nan());
         if genes.is_empty() && (0..width).any(has_blank) {
             return Err(Error::Data(
