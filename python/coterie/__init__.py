@@ -2,6 +2,8 @@
 
 from coterie import datasets, distance, hierarchy, metrics, pattern, preprocessing
 from coterie._core import __version__
+from coterie._describe import describe
+from coterie._description import ClusterSummary, Description, Trait
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
@@ -49,10 +51,12 @@ __all__ = [
     "BisectingKMeans",
     "Chameleon",
     "ChengChurch",
+    "ClusterSummary",
     "CoherentGeneClusters",
     "CompetitiveLearning",
     "ConstantBiclusters",
     "Dendrogram",
+    "Description",
     "GaussianMixture",
     "GeneticClustering",
     "KMeans",
@@ -65,9 +69,11 @@ __all__ = [
     "NotFittedError",
     "PhenotypeMiner",
     "ShrinkingClustering",
+    "Trait",
     "WaveCluster",
     "__version__",
     "datasets",
+    "describe",
     "distance",
     "hierarchy",
     "metrics",

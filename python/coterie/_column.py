@@ -122,7 +122,7 @@ def fit(name: Any, cells: Cells, wanted: Any) -> tuple[Column, Cells]:
     column = Column(name, kind, (), clock)
     if kind in CODED_KINDS:
         words = _words(cells, clock)
-        levels = _sorted(words.used())
+        levels = in_order(words.used())
         if kind.endswith("binary") and len(levels) > 2:
             raise ValueError(f"has {len(levels)} values, too many for {kind!r}: {levels!r:.80}")
         if kind == "asymmetric_binary":
@@ -212,7 +212,7 @@ def _check_numbers(values: Array, is_ratio: bool) -> None:
         raise CellError(is_bad, f"is {values[is_bad.argmax()]:g}, {problem}")
 
 
-def _sorted(levels: list[Any]) -> list[Any]:
+def in_order(levels: list[Any]) -> list[Any]:
     """An order that depends neither on the rows' nor on the library."""
     try:
         return sorted(levels)

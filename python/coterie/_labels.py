@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from coterie import _cells, _input
+from coterie._column import in_order
 from coterie._types import Array
 
 
@@ -22,12 +23,32 @@ def integers(labels: Any, name: str = "labels") -> Array:
         if cells.blank is None and (whole := _whole(cells.values)) is not None:
             return whole
         cells = _cells.distinct(cells)
-    if (is_blank := cells.codes == _cells.BLANK).any():
+    _check_filled(cells, name)
+    numbers = [-1 if level == -1 else at for at, level in enumerate(cells.levels)]
+    return cells.look_up(numbers, _cells.BLANK, np.int64)
+
+
+def places(labels: Any, name: str = "labels") -> tuple[Array, list[Any]]:
+    """The place of each label among the distinct ones, and those: sorted, with -1 last."""
+    cells = _column(labels, name)
+    if cells is None:
+        return np.empty(0, np.intp), []
+    if isinstance(cells, _cells.Numbers) and cells.values.dtype.kind == "f":
+        whole = _whole(cells.values)
+        cells = cells if whole is None else cells._replace(values=whole)
+    words = _cells.as_words(cells).keeping()
+    _check_filled(words, name)
+    levels = words.levels if words.origin == "ordered" else in_order(words.levels)
+    levels = sorted(levels, key=lambda level: bool(level == -1))
+    place = {level: at for at, level in enumerate(levels)}
+    return words.look_up([place[level] for level in words.levels], 0, np.intp), levels
+
+
+def _check_filled(words: _cells.Words, name: str) -> None:
+    if (is_blank := words.codes == _cells.BLANK).any():
         raise ValueError(
             f"row {is_blank.argmax()} of {name} is blank; give it a label, or -1 for noise"
         )
-    numbers = [-1 if level == -1 else at for at, level in enumerate(cells.levels)]
-    return cells.look_up(numbers, _cells.BLANK, np.int64)
 
 
 def _column(labels: Any, name: str) -> _cells.Cells | None:
