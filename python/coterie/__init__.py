@@ -4,6 +4,7 @@ from coterie import datasets, distance, hierarchy, metrics, pattern, preprocessi
 from coterie._core import __version__
 from coterie._describe import describe
 from coterie._description import ClusterSummary, Description, Trait
+from coterie._saving import load, save
 from coterie._sklearn import NotFittedError
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
@@ -76,7 +77,9 @@ __all__ = [
     "describe",
     "distance",
     "hierarchy",
+    "load",
     "metrics",
     "pattern",
     "preprocessing",
+    "save",
 ]
