@@ -40,14 +40,13 @@ def answer(module, X, method, batch, **params):
 
 
 def gmmx(X, k, form, rounds):
+    """It works in float32 only."""
     import jax
-
-    jax.config.update("jax_enable_x64", True)
     from gmmx import EMFitter, GaussianMixtureModelJax
 
-    weights, means, units = start(X, k, form).values()
+    weights, means, units = (part.astype(np.float32) for part in start(X, k, form).values())
     first = GaussianMixtureModelJax.from_squeezed(means, units, weights)
-    fitter, rows = EMFitter(max_iter=rounds, tol=0), jax.numpy.asarray(X)
+    fitter, rows = EMFitter(max_iter=rounds, tol=0), jax.numpy.asarray(X, np.float32)
 
     def call():
         return jax.block_until_ready(fitter.fit(rows, first).gmm)
@@ -64,6 +63,10 @@ def pyfuel(X, k, form, rounds):
 
 def same(X, found, reference):
     return None if np.allclose(found, reference, rtol=1e-6) else "another likelihood"
+
+
+def same_in_float32(X, found, reference):
+    return None if np.allclose(found, reference, rtol=1e-4) else "another likelihood"
 
 
 def no_worse(X, found, reference):
@@ -90,7 +93,8 @@ def test_gaussian_rounds(bench, shape, form):
     is_main = (shape, form) == ("16d", "full")
     work, peers = f"{work}, k={k}, {form}, {rounds} rounds", [SKLEARN, *OTHERS * is_main]
     target = "10x" if is_main else "5x" if shape == "16d" else "2x"
-    bench.race(work, make(), COTERIE, peers, same, target=target, k=k, form=form, rounds=rounds)
+    check = same_in_float32 if is_main else same
+    bench.race(work, make(), COTERIE, peers, check, target=target, k=k, form=form, rounds=rounds)
 
 
 @pytest.mark.parametrize("n", [300, 50_000])

@@ -250,3 +250,8 @@ def test_bad_input_is_named(cls):
     for X in ([[1, 1]], [[1], [1]], np.full((4, 4), np.nan)):
         assert not cls().fit(X).biclusters_
     assert not cls(0, 2**62, 2**62).fit(np.ones((3, 3))).biclusters_
+
+
+def test_large_whole_numbers_in_float32_are_told_apart():
+    X = np.float32([[0, 0], [0, 1], [5, 5]]) + 8_000_000
+    assert [found.rows.tolist() for found in MaPle(0, 2, 2).fit(X).biclusters_] == [[0, 2]]

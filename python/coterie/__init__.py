@@ -1,6 +1,6 @@
 """Fast, exact clustering behind one scikit-learn-style API."""
 
-from coterie import datasets, distance, hierarchy, metrics, pattern, preprocessing
+from coterie import datasets, distance, hierarchy, metrics, pattern, plot, preprocessing
 from coterie._core import __version__
 from coterie._describe import describe
 from coterie._description import ClusterSummary, Description, Trait
@@ -80,6 +80,7 @@ __all__ = [
     "load",
     "metrics",
     "pattern",
+    "plot",
     "preprocessing",
     "save",
 ]

@@ -108,11 +108,14 @@ class Biclusterer(Estimator):
 
         Rows and columns are matched by name if both have names.
         """
+        return self._cells(data, *self.get_indices(i))
+
+    def _cells(self, data: Any, rows: Array, columns: Array) -> Array:
+        """The cells of `data` in some rows and columns of the fitted matrix."""
         found = self._fitted()
         values, axes = self._matrix(data)
         if values.shape[:2] != (fitted := (found._rows.limit, found._columns.limit)):
             raise ValueError(f"data has shape {values.shape}, but the fitted matrix had {fitted}")
-        rows, columns = self.get_indices(i)
         rows = _places(rows, found._rows.names, axes.row_names, "rows")
         columns = _places(columns, found._columns.names, axes.column_names, "columns")
         cells: Array = values[np.ix_(rows, columns)]

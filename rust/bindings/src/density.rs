@@ -30,6 +30,21 @@ pub(crate) fn dbscan<'py>(
     Ok((labels.into_pyarray(py), cores.into_pyarray(py), eps))
 }
 
+/// The radius at which each row has `min_samples` rows, itself included.
+#[pyfunction]
+pub(crate) fn core_distances<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    min_samples: usize,
+    job: Job<'py>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let view = space.view()?;
+    let radii = job
+        .serial_if(space.calls_python())
+        .run(py, |context| density::core_distances(&view.check(context)?, min_samples, context))?;
+    Ok(radii.into_pyarray(py))
+}
+
 fn filled(len: usize, values: impl Iterator<Item = i64>) -> Vec<i64> {
     let mut all = coterie::data::zeroed(len);
     values.enumerate().for_each(|(at, value)| all[at] = value);

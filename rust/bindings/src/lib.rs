@@ -67,7 +67,7 @@ mod _core {
     #[pymodule_export]
     use crate::denclue::{Landscape, denclue};
     #[pymodule_export]
-    use crate::density::{CoreIndex, dbscan};
+    use crate::density::{CoreIndex, core_distances, dbscan};
     #[pymodule_export]
     use crate::distance::{distances_within, pairwise};
     #[pymodule_export]

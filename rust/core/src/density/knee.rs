@@ -66,6 +66,23 @@ pub(super) fn radius(
     Ok(eps.max(f64::MIN_POSITIVE))
 }
 
+/// The radius at which each row has `min_samples` rows, itself included; infinite if none has.
+pub fn core_distances(
+    space: &Space<'_>,
+    min_samples: usize,
+    context: &Context,
+) -> Result<Vec<f64>> {
+    require!(min_samples > 0, "min_samples", "must be at least 1");
+    let (index, weights) =
+        (Index::new(space.clone(), context)?, Weights::new(None, space.n_rows())?);
+    let reduced = index.core_distances(&Quota::new(min_samples, &weights, &index), context)?;
+    let mut radii = vec![0.0; reduced.len()];
+    for (at, reduced) in reduced.into_iter().enumerate() {
+        radii[index.row_at(at)] = space.expand(reduced);
+    }
+    Ok(radii)
+}
+
 fn k_distances(
     index: &Index<'_>,
     weights: &Weights<'_>,

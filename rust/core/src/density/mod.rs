@@ -10,6 +10,7 @@ pub mod shrinking;
 
 pub use dbscan::{Dbscan, DbscanFit};
 pub use hdbscan::{CondensedTree, Extraction, Flat, Hdbscan, Hierarchy, Selection};
+pub use knee::core_distances;
 pub use nearest_core::CoreIndex;
 pub use optics::{Optics, OpticsFit, Xi, XiClusters};
 

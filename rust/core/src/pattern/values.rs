@@ -6,6 +6,9 @@ use crate::context::ranges;
 use crate::data::{check_cell, check_shape};
 use crate::{Context, Error, Result};
 
+/// Up to here, `f32` holds every whole number.
+const WHOLE_IN_F32: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
+
 /// A checked copy of a matrix, column after column. A missing cell is NaN.
 #[derive(Clone, Debug)]
 pub struct Values {
@@ -38,7 +41,9 @@ impl Values {
                 }
             }
         }
-        let single_precision = matches!(rows.values, Floats::F32(_));
+        // Whole numbers were not rounded on their way into `f32`, and need no allowance for it.
+        let single_precision = matches!(rows.values, Floats::F32(_))
+            && cells.iter().any(|cell: &f64| cell.fract().abs() > 0.0 || cell.abs() > WHOLE_IN_F32);
         Ok(Self { cells, n_rows: rows.len, single_precision })
     }
 
