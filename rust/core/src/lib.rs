@@ -25,6 +25,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod constrained;
 mod context;
 pub mod data;
 pub mod density;

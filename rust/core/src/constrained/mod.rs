@@ -1,0 +1,3 @@
+//! Clustering under limits on sizes, pairs of rows and obstacles.
+
+pub mod transport;
