@@ -33,6 +33,11 @@ def cloud(n_rows, width, seed=0):
     return np.random.default_rng(seed).standard_normal((n_rows, width))
 
 
+def touching(n_rows, width, seed=0):
+    """Two clouds that touch, for a method that would rightly make nothing of one."""
+    return cloud(n_rows, width, seed) + np.arange(n_rows)[:, None] % 2 * 4.5 / width**0.5
+
+
 @dataclass(frozen=True)
 class Profile:
     #: Parameters under which the method finds the three groups of `rows`.
@@ -236,6 +241,11 @@ PROFILES = {
         slow={"n_clusters": 100, "n_init": 1000},
         exceptions=TAKES_TABLES
         | {"test_one_cluster_and_one_for_each_row": "the prior leaves needless classes empty"},
+    ),
+    "AutoCluster": Profile(
+        cloud=touching,
+        knows_noise=True,
+        exceptions=TAKES_TABLES,
     ),
     "BisectingKMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2},

@@ -6,6 +6,7 @@ from coterie._describe import describe
 from coterie._description import ClusterSummary, Description, Trait
 from coterie._saving import load, save
 from coterie._sklearn import NotFittedError
+from coterie.automatic import AutoCluster, Clustering, cluster
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
@@ -48,11 +49,13 @@ __all__ = [
     "STING",
     "AgglomerativeClustering",
     "AutoClass",
+    "AutoCluster",
     "Birch",
     "BisectingKMeans",
     "Chameleon",
     "ChengChurch",
     "ClusterSummary",
+    "Clustering",
     "CoherentGeneClusters",
     "CompetitiveLearning",
     "ConstantBiclusters",
@@ -73,6 +76,7 @@ __all__ = [
     "Trait",
     "WaveCluster",
     "__version__",
+    "cluster",
     "datasets",
     "describe",
     "distance",

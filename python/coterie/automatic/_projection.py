@@ -1,0 +1,60 @@
+"""Principal components of wide or sparse rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coterie._types import Array
+
+_MOST_COMPONENTS = 24
+
+#: The components that are computed; the later ones show the level of the noise.
+_SKETCH = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Maps dense or sparse rows to their leading components."""
+
+    axes: Array
+    #: Where the mean row goes.
+    origin: Array
+
+    def apply(self, rows: Any) -> Array:
+        """The components of each row."""
+        return np.ascontiguousarray(rows @ self.axes - self.origin)
+
+
+def fit(rows: Any, seed: int) -> Projection:
+    """The components that stand above the noise, by randomised subspace iteration."""
+    (n_rows, width), mean = rows.shape, np.asarray(rows.mean(axis=0)).ravel()
+    axes = np.random.default_rng(seed).standard_normal((width, min(_SKETCH, width, n_rows)))
+    for _ in range(4):
+        scores = np.linalg.qr(rows @ axes - mean @ axes)[0]
+        axes = rows.T @ scores - np.outer(mean, scores.sum(axis=0))
+    axes, strengths, _ = np.linalg.svd(axes, full_matrices=False)
+    # The singular values of noise end near (1 + sqrt(aspect)) times their middle one.
+    aspect = min(n_rows, width) / max(n_rows, width)
+    is_whole = len(strengths) > min(n_rows, width) / 2
+    edge = np.median(strengths) * (1 + np.sqrt(aspect)) if is_whole else 1.15 * np.median(strengths)
+    count = max(min(int((strengths > edge).sum()), _MOST_COMPONENTS, n_rows // 10), 2)
+    axes = np.ascontiguousarray(axes[:, :count])
+    return Projection(axes, mean @ axes)
+
+
+def directions(rows: Any) -> Any:
+    """A copy of SciPy's CSR rows at length 1, so that long and short documents compare."""
+    rows = rows.astype(np.float64)
+    owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+    if (is_bad := ~(np.abs(rows.data) <= 1e100)).any():
+        at = is_bad.argmax()
+        raise ValueError(
+            f"row {owners[at]}, column {rows.indices[at]} is {rows.data[at]}; "
+            "sparse values must lie within ±1e100"
+        )
+    lengths = np.sqrt(np.bincount(owners, rows.data**2, rows.shape[0]))
+    rows.data /= np.where(lengths > 0, lengths, 1)[owners]
+    return rows

@@ -1,0 +1,138 @@
+"""Clusters of any shape, from the gaps in a spanning tree and the peaks of HDBSCAN's hierarchy."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from coterie import _core, _job
+from coterie._types import Array
+
+#: The fewest rows of a cluster that a gap sets apart.
+_FEWEST = 3
+
+#: About how often rows spread evenly along a line, which is the worst case, show a gap.
+_CHANCE = 0.001
+
+#: Densities are measured over this many neighbours: few for narrow valleys, more for shallow ones.
+_NEIGHBOURS = (10, 30)
+
+
+class Tree:
+    """The minimum spanning tree of some rows."""
+
+    def __init__(self, rows: Array, n_jobs: int | None) -> None:
+        self.rows, self.n_jobs = rows, n_jobs
+        ends, self.lengths = _job.run(_core.spanning_tree, ((rows, "euclidean"),), n_jobs)
+        self.ends = ends.reshape(-1, 2).astype(np.intp)
+
+    def n_cut(self, labels: Array) -> int:
+        """The edges that join two clusters."""
+        return int((labels[self.ends[:, 0]] != labels[self.ends[:, 1]]).sum())
+
+    def split_at_gaps(self) -> Array | None:
+        """Labels, if some edges between groups are far longer than those within them.
+
+        Among n even rows the longest edge is about log(n) spacings, and one that is f times as
+        long has a chance of n ** (1 - f).
+        """
+        n_rows = len(self.rows)
+        fewest = max(_FEWEST, round(math.sqrt(n_rows) / 2))
+        if n_rows < 2 * fewest:
+            return None
+        parents, sizes, joins = list(range(n_rows)), [1] * n_rows, []
+        order = np.argsort(self.lengths, kind="stable")
+        for at, (a, b) in enumerate(self.ends[order].tolist()):
+            a, b = root(parents, a), root(parents, b)
+            if min(sizes[a], sizes[b]) >= fewest:
+                joins.append(at)
+            parents[a] = b
+            sizes[b] += sizes[a]
+        lengths = self.lengths[order]
+        # The edges of stray rows are no measure of a group, so the longest twentieth is excused.
+        usual = np.delete(lengths, joins)[int(0.95 * (n_rows - 1 - len(joins)))]
+        heights = lengths[joins]
+        within = np.maximum(np.r_[0.0, heights[:-1]], usual)
+        is_gap = heights > within * (1 - math.log(_CHANCE) / math.log(n_rows))
+        if not is_gap.any():
+            return None
+        parents = list(range(n_rows))
+        for a, b in self.ends[order[: joins[is_gap.argmax()]]].tolist():
+            parents[root(parents, a)] = root(parents, b)
+        groups = np.array([root(parents, row) for row in range(n_rows)])
+        return self._flood(np.where(np.bincount(groups)[groups] >= fewest, groups, -1), order)
+
+    def split_at_valleys(self) -> Array | None:
+        """Labels, if several regions are significantly denser than the passes between them."""
+        n_rows = len(self.rows)
+        if n_rows < 2 * _NEIGHBOURS[-1]:
+            return None
+        space = self.rows, "euclidean"
+        hierarchies = [
+            _job.run(_core.hdbscan_hierarchy, (space, None, count + 1, 1.0), self.n_jobs)
+            for count in _NEIGHBOURS
+        ]
+        near, far = (cores for _, cores in hierarchies)
+        if near.min() <= 0:
+            return None
+        # Counts grow as the radius to the power of the dimension that the rows really fill.
+        growth = max(float(np.median(np.log(far / near))), 1e-9)
+        dimension = min(math.log(_NEIGHBOURS[1] / _NEIGHBOURS[0]) / growth, self.rows.shape[1])
+        found = []
+        for count, (linkage, cores) in zip(_NEIGHBOURS, hierarchies, strict=True):
+            # A log density has the error count ** -0.5, and the lowest of many passes is tested.
+            errors = math.sqrt(2 * math.log(n_rows / count)) + Z
+            found.append(_peaks(linkage, cores, count, errors / math.sqrt(count) / dimension))
+        seeds = max(found, key=lambda each: len(np.unique(each[each >= 0])))
+        if seeds.max() < 0:
+            return None
+        heights = np.maximum(self.lengths, near[self.ends].mean(axis=1))
+        return self._flood(seeds, np.argsort(heights, kind="stable"))
+
+    def _flood(self, seeds: Array, order: Array) -> Array:
+        """Spreads labels to the rows that have -1, along the edges in `order`."""
+        parents, labels = list(range(len(seeds))), seeds.tolist()
+        for a, b in self.ends[order].tolist():
+            a, b = root(parents, a), root(parents, b)
+            if min(labels[a], labels[b]) < 0:
+                parents[a], labels[b] = b, max(labels[a], labels[b])
+        flooded = [labels[root(parents, row)] for row in range(len(seeds))]
+        return np.unique(flooded, return_inverse=True)[1]
+
+
+Z = 0.5
+
+
+def root(parents: list[int], item: int) -> int:
+    """The item that stands for the set of `item`, in a union-find forest."""
+    while parents[item] != item:
+        parents[item] = parents[parents[item]]
+        item = parents[item]
+    return item
+
+
+def _peaks(linkage: Array, cores: Array, fewest: int, margin: float) -> Array:
+    """The rows of each peak, and -1 for the others.
+
+    Two branches are peaks if, in each, the mean log core distance is `margin` below the log of the
+    height at which they meet.
+    """
+    n_rows = len(cores)
+    sizes, sums, has_peaks = [1] * n_rows, np.log(cores).tolist(), [False] * n_rows
+    labels, pairs = [-1] * (2 * n_rows - 1), linkage[:, :2].astype(np.intp).tolist()
+    for (a, b), level in zip(pairs, (np.log(linkage[:, 2]) - margin).tolist(), strict=True):
+        splits = all(
+            has_peaks[side] or (sizes[side] >= fewest and sums[side] < level * sizes[side])
+            for side in (a, b)
+        )
+        for side in (a, b):
+            if splits and not has_peaks[side]:
+                labels[side] = side
+        sizes.append(sizes[a] + sizes[b])
+        sums.append(sums[a] + sums[b])
+        has_peaks.append(splits or has_peaks[a] or has_peaks[b])
+    for node, (a, b) in reversed(list(enumerate(pairs, n_rows))):
+        if labels[node] >= 0:
+            labels[a] = labels[b] = labels[node]
+    return np.array(labels[:n_rows])
