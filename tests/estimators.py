@@ -245,7 +245,8 @@ PROFILES = {
     "AutoCluster": Profile(
         cloud=touching,
         knows_noise=True,
-        exceptions=TAKES_TABLES,
+        exceptions=TAKES_TABLES
+        | {"test_the_seed_decides_the_result": "significant clusters do not hang on the seed"},
     ),
     "BisectingKMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2},

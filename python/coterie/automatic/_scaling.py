@@ -148,11 +148,12 @@ def candidates(columns: list[Column], numbers: Array, seed: int) -> list[Scaling
 
 
 def _named_alike(names: list[Any]) -> bool:
-    """Whether the names are only numbered, or those of axes, or all end in one unit."""
+    """Whether the names are only numbers, letters or axes, or all end in one unit."""
     words = [words_in(name) for name in names]
     endings = {each[-1] if each else "" for each in words}
     return (
         all(each == words[0] for each in words)
+        or all(len(str(name)) == 1 for name in names)
         or all(_AXES.intersection(each) for each in words)
         or (len(endings) == 1 and endings <= _UNITS)
     )
