@@ -32,7 +32,8 @@ def abridged(value):
 
 def record(model, table, rows):
     found = models.answers(model, models.TABLES[table](rows))
-    return {"answers": models.results(found), "results": abridged(models.results(model))}
+    found = {name: abridged(x.tolist()) if x.ndim > 1 else x.tolist() for name, x in found.items()}
+    return {"answers": found, "results": abridged(models.results(model))}
 
 
 def add_samples(folder):
@@ -42,6 +43,8 @@ def add_samples(folder):
         tables = {"array": {}, "mixed": params} if params is not None else {"named": {}}
         if subject.takes("metric_params"):
             tables["array"] = params | {"metric": coterie.distance.Minkowski(2, [0.01] * 4)}
+        if subject.cls is coterie.AutoCluster:
+            tables |= {"places": {}, "wide": {}}
         for table, params in tables.items():
             if (path := folder / f"{name}.{table}.coterie").exists():
                 continue

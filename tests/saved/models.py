@@ -16,7 +16,7 @@ from tests.estimators import TAKES_TABLES
 ANSWERS = ("predict", "predict_proba", "score_samples", "score", "transform")
 
 
-# The samples' recorded answers depend on these three, so they must not change.
+# The samples' recorded answers depend on `TABLES`, so its entries must not change.
 def named(rows):
     return pd.DataFrame(rows, columns=[f"x{at}" for at in range(np.shape(rows)[1])])
 
@@ -33,7 +33,13 @@ def mixed(rows):
     )
 
 
-TABLES = {"array": np.asarray, "named": named, "mixed": mixed}
+TABLES = {
+    "array": np.asarray,
+    "named": named,
+    "mixed": mixed,
+    "places": lambda rows: pd.DataFrame(np.asarray(rows)[:, :2], columns=["lat", "lon"]),
+    "wide": lambda rows: np.tile(rows, 7),
+}
 
 
 def mixed_params(subject):
@@ -91,7 +97,11 @@ def results(value):
     if not type(value).__module__.startswith("coterie"):
         return value if value is None or isinstance(value, int | float) else str(value)
     is_estimator = hasattr(value, "fit")
-    names = [name for name in dir(value) if name[0] != "_" and (name[-1] == "_" or not is_estimator)]
+    names = [
+        name for name in dir(value) if name[0] != "_" and (name[-1] == "_" or not is_estimator)
+    ]
+    # These repeat `biclusters_`, with a mark for every row however many there are said to be.
+    names = [name for name in names if name not in ("rows_", "columns_")]
     # An estimator lacks some attributes by design, such as the names of an array's columns.
     shown = {name: getattr(value, name) for name in names if hasattr(value, name)}
     if hasattr(value, "__getitem__") and not is_estimator:

@@ -1,4 +1,4 @@
-"""Well-formed files with one thing wrong. For a long run: ``python -m tests.saved.mutation 2000``."""
+"""Well-formed files with one thing wrong. A long run: ``python -m tests.saved.mutation 2000``."""
 
 import json
 import random
@@ -89,6 +89,8 @@ def mutated(contents, rng):
     if key == "array":
         change, array, is_invalid = changed_array(arrays[node], rng)
         holder[key] = len(arrays)
+        # A tree of concepts without its counts of levels is that of a table of blanks.
+        is_invalid &= path[:4] != ("_concepts", "arrays", "tuple", 3)
         arrays.append(array)
     elif rng.random() < 0.2:
         change = "deleted"
@@ -108,7 +110,7 @@ def uses(model, X):
 
 
 def faults(model, X, count, seed):
-    """The mutations that gave neither a ``ValueError`` nor, if they are invalid, the same answers."""
+    """The mutations that gave an error other than ``ValueError``, or silently wrong answers."""
     rng, contents, expected = random.Random(seed), _tree.take_apart(model), models.answers(model, X)
     for _ in range(count):
         with warnings.catch_warnings(action="ignore"):

@@ -38,7 +38,7 @@ LABELS = {
     "longdouble": np.longdouble(1.5),
     "uint64": np.uint64(2**64 - 1),
     "bool_": np.True_,
-    "str_": np.str_("a"),
+    "str_": np.str_("z"),
     "bytes_": np.bytes_(b"a"),
     "datetime64": np.datetime64("2024-01-02T03:04:05.000000006"),
     "timedelta64": np.timedelta64(3, "D"),

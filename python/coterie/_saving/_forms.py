@@ -4,8 +4,9 @@ A form is one of:
 
 - ``None``, ``bool``, ``str``, ``float``, or ``int`` for a whole number that is not negative;
 - a set of words, one of which the value is;
-- a tuple of forms; or ``[form]`` for a list, and ``[form, "k"]`` for a list of k items;
-- an array, as in ``"f8[k,d]"``. ``"i4[n] -1..k"`` also has values from -1 up to, but not, k;
+- a tuple of forms; or ``[form]`` for any number of items, and ``[form, "k"]`` for k of them;
+- an array, as in ``"f8[k,d]"``. ``"i4[n] -1..k"`` also has values from -1 up to, but not, k, and
+  ``"f8[k] tame"`` has no NaN and nothing larger than a row may hold;
 - an instance of `Form`.
 
 A letter stands for one size throughout an object, and ``_`` for any. Sizes can be sums of
@@ -26,8 +27,11 @@ import numpy as np
 
 from coterie._types import Array
 
-_ARRAY = re.compile(r"(\w+)\[(.*)\](?: (-?\d+)\.\.(\S+))?")
+_ARRAY = re.compile(r"(\w+)\[(.*)\](?: (-?\d+)\.\.(\S+)| tame)?")
 _SHIFTED_LETTER = re.compile(r"([a-z]+)([+-]\d+)?")
+
+#: Rows reach 1e100, and the ends of a grid a little further.
+_TAME = np.float64(1e102)
 
 #: Names for several types of array. Any other name is NumPy's.
 _TYPES = {
@@ -143,6 +147,18 @@ class Either(Form):
         raise Mismatch("; and it ".join(problems))
 
 
+@dataclass(frozen=True)
+class Both(Form):
+    """A value of one form, and then of another."""
+
+    first: Any
+    second: Any
+
+    def check(self, value: Any, sizes: Sizes) -> None:
+        check(self.first, value, sizes)
+        check(self.second, value, sizes)
+
+
 class Part(Form):
     """An object of a saved class. It shares some letters with its owner, perhaps renamed."""
 
@@ -170,7 +186,7 @@ def check(form: Any, value: Any, sizes: Sizes) -> None:
     elif isinstance(form, str):
         _check_array(form, value, sizes)
     elif isinstance(form, tuple):
-        if type(value) not in (tuple, list) or len(value) != len(form):
+        if type(value) is not tuple or len(value) != len(form):
             raise _unexpected(value, f"a tuple of {len(form)}")
         for inner, item in zip(form, value, strict=True):
             check(inner, item, sizes)
@@ -209,6 +225,8 @@ def _check_array(form: str, value: Any, sizes: Sizes) -> None:
         raise _unexpected(value, f"an array {form}")
     for size, found in zip(shape, value.shape, strict=True):
         sizes.match(size, found)
+    if form.endswith("tame") and not (np.abs(value) <= _TAME).all():
+        raise Mismatch("holds NaN, or a value too large for any row")
     if low is not None and value.size:
         sizes.waiting.append(lambda: _check_range(value, int(low), sizes.value(high)))
 

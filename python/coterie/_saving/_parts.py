@@ -6,6 +6,7 @@ Throughout, n counts the fitted rows, d the columns and k the clusters.
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from coterie._dendrogram import Dendrogram
 from coterie._labelled import LabelledRows
 from coterie._metric import Gower, Minkowski
 from coterie._mixed import Encoder
-from coterie._saving._forms import ANY, Either, Form, Part, Same, Saved, Size, Sizes, Where, check
+from coterie._saving._forms import ANY, Both, Either, Part, Same, Saved, Size, Where
 from coterie._space import _NAMES, Bound
 from coterie._table import Schema
 from coterie._types import Array, Encoded
@@ -25,7 +26,6 @@ from coterie.density._denclue import _Survey
 from coterie.density._optics import _Steepness
 from coterie.grid import _sting_index
 from coterie.grid._sting import _Query
-from coterie.grid._sting_results import DISTRIBUTIONS, Cells, Regions
 from coterie.grid._wavecluster import Resolution
 from coterie.hierarchy._birch_phases import Clusters
 from coterie.hierarchy._cf_tree import CFTree, ClusterFeatures
@@ -37,16 +37,12 @@ from coterie.model._concepts import Concepts
 from coterie.pattern._biclusters import Biclusters, Lists
 
 
-class _Labels(Form):
-    """The names of d columns."""
-
-    def check(self, value: Any, sizes: Sizes) -> None:
-        check("O[d]", value, sizes)
-        check(Where("a distinct name for each column", _are_distinct), value, sizes)
+def _is_hashable(values: Any) -> bool:
+    return all(isinstance(value, Hashable) for value in values)
 
 
 def _are_distinct(values: Any) -> bool:
-    return len(set(values)) == len(values)
+    return _is_hashable(values) and len(set(values)) == len(values)
 
 
 def is_linkage(matrix: Array) -> bool:
@@ -54,23 +50,29 @@ def is_linkage(matrix: Array) -> bool:
     return np.array_equal(_core.checked_linkage(np.ascontiguousarray(matrix)), matrix)
 
 
+def _is_ascending(ends: Array, total: int) -> bool:
+    return bool((ends[1:] >= ends[:-1]).all() and ends[:1].sum() >= 0 and ends[-1:].sum() == total)
+
+
 def rows(count: str) -> Either:
     """Dense, sparse or mixed rows of d columns."""
     starts = "u8[_]" if count == "_" else f"u8[{count}+1]"
-    sparse = starts, "u4[_] 0..d", "real[_]", Size("d")
+    # SciPy, which shows such rows to the user, takes their starts on trust.
+    sparse = Both(
+        (starts, "u4[_] 0..d", "real[_]", Size("d")),
+        Where("rows end to end", lambda x: x[0][0] == 0 and _is_ascending(x[0], len(x[1]))),
+    )
     return Either(f"real[{count},d]", sparse, Part(Encoded, n=count))
 
 
-NAMES = Same("names", Either(None, _Labels()))
+NAMES = Same("names", Either(None, Both("O[d]", Where("distinct names", _are_distinct))))
 POSITIVE = Where("a positive number", lambda value: isinstance(value, float) and value > 0)
 SIGNED = Where("an integer", lambda value: type(value) is int and abs(value) < 2**63)
-THREADS = Either(None, Where("an integer", lambda value: isinstance(value, int | np.integer)))
 METRIC = Same(
     "metric",
     Either(set(_NAMES), (float, Either(None, [float, "d"])), [(str, float, float, float), "d"]),
 )
 SCHEMA = Part(Schema, "d names")
-_LAYOUT = Part(_sting_index.Layout, "d names p")
 
 
 def _levels_suit(column: Any) -> bool:
@@ -78,12 +80,25 @@ def _levels_suit(column: Any) -> bool:
     if column.kind in ("interval", "ratio") or column.is_empty:
         return len(levels) == 0
     if isinstance(levels, np.ndarray):
-        return column.kind in NUMERIC_KINDS and len(levels) > 0 and (levels[1:] > levels[:-1]).all()
+        is_rising = len(levels) > 0 and bool((levels[1:] > levels[:-1]).all())
+        return column.kind in NUMERIC_KINDS and is_rising
     return type(levels) is range or (type(levels) is list and _are_distinct(levels))
 
 
-def _is_ascending(ends: Array, total: int) -> bool:
-    return bool((np.diff(ends, prepend=0) >= 0).all() and ends[-1:].sum() == total)
+def _metric_suits(f: Any) -> bool:
+    if f.encoder is None:
+        return not isinstance(f.metric, list)
+    return isinstance(f.metric, list) and all(
+        kind == column.kind and (column.is_numeric or n_levels == len(column.levels))
+        for (kind, _, _, n_levels), column in zip(f.metric, f.encoder.schema.columns, strict=True)
+    )
+
+
+def _is_uniform(columns: tuple[Column, ...]) -> bool:
+    """Whether all have the same few whole numbers as levels."""
+    levels = columns[0].levels
+    is_run = 0 < len(levels) <= 128 and levels == list(range(levels[0], levels[0] + len(levels)))
+    return is_run and abs(levels[0]) <= 2048 and all(each.levels == levels for each in columns)
 
 
 _TABLES = {
@@ -100,7 +115,7 @@ _TABLES = {
     "Column": Saved(
         Column,
         {
-            "name": Where("a name", lambda name: _are_distinct([name])),
+            "name": Where("a name", lambda name: _is_hashable([name])),
             "kind": {*NUMERIC_KINDS, *CODED_KINDS, NONZERO},
             "levels": Either((), "f8[_]", Where("levels", lambda x: type(x) in (list, range))),
             "clock": Either(None, Part(Clock)),
@@ -117,7 +132,15 @@ _TABLES = {
             )
         },
     ),
-    "Encoder": Saved(Encoder, {"schema": SCHEMA, "is_uniform": bool}),
+    "Encoder": Saved(
+        Encoder,
+        {"schema": SCHEMA, "is_uniform": bool},
+        rules={
+            "uniform columns share their levels": lambda f: (
+                not f.is_uniform or _is_uniform(f.schema.columns)
+            )
+        },
+    ),
     "Encoded": Saved(Encoded, {"numbers": "f8[n,_]", "codes": "code[n,_]"}),
     "Bound": Saved(
         Bound,
@@ -128,11 +151,7 @@ _TABLES = {
             "encoder": Either(None, Part(Encoder, "d names")),
             "is_sparse": bool,
         },
-        rules={
-            "a table's metric comes with its columns": lambda f: (
-                isinstance(f.metric, list) == (f.encoder is not None)
-            )
-        },
+        rules={"the metric is for these columns": _metric_suits},
     ),
     "LabelledRows": Saved(
         LabelledRows,
@@ -182,12 +201,7 @@ _DENSITY = {
     "DenclueSurvey": Saved(
         _Survey,
         {
-            "arrays": (
-                POSITIVE,
-                ("f8[d]", "f8[_]"),
-                ("f8[_]", "f8[_]", "f8[c]", "f8[_]"),
-                "u4[_]",
-            ),
+            "arrays": (POSITIVE, ["f8[_]", "2"], ["f8[_]", "4"], "u4[_]"),
             "settings": (float, float, int),
         },
         caches=("_index",),
@@ -198,14 +212,8 @@ _DENSITY = {
     ),
 }
 
-_STATISTICS = {
-    "_layout": _LAYOUT,
-    "count": "f8[n]",
-    "_numbers": "f8[n,d-p,4]",
-    "_types": f"u1[n,d-p] 0..{len(DISTRIBUTIONS)}",
-}
 _INDEX = {
-    "layout": _LAYOUT,
+    "layout": Part(_sting_index.Layout, "d names p"),
     "typing": ([Either(None, int), "d"], float),
     "rows": "f8[n,d]",
     "weights": "f8[n]",
@@ -238,24 +246,6 @@ _GRIDS = {
             "confidence": float,
             "start_level": int,
             "exact": bool,
-        },
-    ),
-    "StingCells": Saved(
-        Cells,
-        _STATISTICS | {"level": int, "coordinates": "i4[n,p]"},
-        rules={"the cells are leaves": lambda f: f.level == f._layout.grid[2]},
-    ),
-    "StingRegions": Saved(
-        Regions,
-        _STATISTICS
-        | {
-            "density": float,
-            "n_visited": int,
-            "leaves": Part(Cells, "d p", n="m"),
-            "_keys": "i8[m]",
-            "leaf_region": "i4[m] 0..n",
-            "leaf_share": "f8[m,2]",
-            "_n_jobs": THREADS,
         },
     ),
     "WaveResolution": Saved(
@@ -367,7 +357,7 @@ _PATTERNS = {
             "members": "i4[m] 0..n",
             "ends": "i8[k]",
             "limit": Size("n"),
-            "names": Either(None, "O[n]"),
+            "names": Either(None, Both("O[n]", Where("names", _is_hashable))),
         },
         rules={"the lists follow one another": lambda f: _is_ascending(f.ends, len(f.members))},
     ),

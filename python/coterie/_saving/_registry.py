@@ -16,6 +16,7 @@ from coterie import _input, _space
 from coterie._base import Estimator
 from coterie._dendrogram import Dendrogram
 from coterie._labelled import LabelledRows
+from coterie._saving._automatic import AUTOMATIC_PARTS, plan_suits
 from coterie._saving._forms import Either, Part, Saved, Size, Where
 from coterie._saving._parts import (
     METRIC,
@@ -28,19 +29,22 @@ from coterie._saving._parts import (
 )
 from coterie.model._gaussians import FORMS, covariance_shape
 
+_PARTS = PARTS | AUTOMATIC_PARTS
+
 
 def _estimator(cls: type[Estimator], fields: dict[str, Any], **more: Any) -> Saved:
     return Saved(cls, {"n_features_in_": Size("d"), "_names": NAMES} | fields, **more)
 
 
 def _part(name: str, shared: str = "", **renamed: str) -> Part:
-    return Part(PARTS[name].cls, shared, **renamed)
+    return Part(_PARTS[name].cls, shared, **renamed)
 
 
 _LABELS = {"labels_": "int[n] -1..k"}
 _SOME_LABELS = {"labels_": "int[n] -1..n"}
 _BOUND = {"_bound": _part("Bound", "d names metric")}
 _NEAREST = _BOUND | {"_rows": Part(LabelledRows, "d metric")}
+_DICT = Where("a dict", lambda value: type(value) is dict)
 _WEIGHTS = Either(None, "f8[n]")
 _ENDS = [(float, float), "d"]
 _RUN = _LABELS | {"inertia_": float, "n_iter_": int}
@@ -55,9 +59,8 @@ def _labels_below(rows: LabelledRows, count: int) -> bool:
 def _prototypes_suit(f: Any) -> bool:
     levels = [len(column.levels) for column in f._schema.coded]
     counts, (numbers, codes), _ = f._model
-    return (
-        counts == levels and numbers.shape[1] == len(f._schema.numeric) and (codes < levels).all()
-    )
+    fits = counts == levels and numbers.shape[1] == len(f._schema.numeric)
+    return fits and bool((codes < levels).all())
 
 
 def _parts_hold_every_row(f: Any) -> bool:
@@ -87,7 +90,7 @@ _PARTITIONING = {
     "KMeans": _estimator(coterie.KMeans, _CENTRES),
     "MiniBatchKMeans": _estimator(
         coterie.MiniBatchKMeans,
-        _CENTRES | {"_stream": ("f8[_]", "f8[_]", int, int), "n_steps_": int},
+        _CENTRES | {"_stream": ("f8[_] tame", "f8[_]", int, int), "n_steps_": int},
         optional=("labels_",),
     ),
     "BisectingKMeans": _estimator(
@@ -258,12 +261,12 @@ _DENSITY = {
             "bandwidth_": POSITIVE,
             "noise_level_": float,
             "n_iter_": int,
-            "_survey": _part("DenclueSurvey", "d"),
+            "_survey": _part("DenclueSurvey"),
             "_total_weight": POSITIVE,
         },
         rules={
             "the survey has the attractors": lambda f: (
-                f._survey.arrays[1][1].size == f.attractors_.size
+                list(map(len, f._survey.arrays[1])) == [f.n_features_in_, f.attractors_.size]
             )
         },
     ),
@@ -301,7 +304,7 @@ _GRID = {
         {
             "_found": (("u8[c,3]", "u4[_]"), "f8[c]", "b1[c]"),
             "n_clusters_": Size("k"),
-            "edges_": "f8[d,i+1]",
+            "edges_": "f8[d,i+1] tame",
             "n_intervals_": Size("i"),
             "density_threshold_": float,
             **_LABELS,
@@ -313,15 +316,15 @@ _GRID = {
         coterie.STING,
         {
             "_index": _part("StingIndex", "d names p"),
-            "_regions": Either(None, _part("StingRegions", "d names p", n="k")),
             "_clusters": _part("StingQuery"),
             "_border": bool,
             "_may_grow": bool,
             "bounds_": "f8[p,2]",
             "depth_": int,
-            **_LABELS,
+            "labels_": "i4[_] -1..2147483647",
         },
         optional=("labels_",),
+        caches=("_regions",),
     ),
     "WaveCluster": _estimator(
         coterie.WaveCluster,
@@ -402,7 +405,7 @@ _MODEL = {
             "models_": [_part("Classification", "n a s")],
             "cluster_centers_": "O[k,d]",
             "class_influence_": "f8[k,d]",
-            "attributes_": Where("a dict", lambda value: type(value) is dict),
+            "attributes_": _DICT,
             "influence_": "f8[d]",
             "n_clusters_": Size("k"),
             "weights_": "f8[k]",
@@ -452,7 +455,13 @@ _PATTERN = {
     "ConstantBiclusters": _estimator(coterie.ConstantBiclusters, _BICLUSTERS),
     "OPSM": _estimator(coterie.OPSM, _BICLUSTERS | {"min_rows_": int, "min_columns_": int}),
     "CoherentGeneClusters": _estimator(
-        coterie.CoherentGeneClusters, {"biclusters_": _part("Biclusters")}
+        coterie.CoherentGeneClusters,
+        {"biclusters_": _part("Biclusters")},
+        rules={
+            "the samples divide the columns": lambda f: (
+                f.n_features_in_ % f.biclusters_._columns.limit == 0
+            )
+        },
     ),
     "PhenotypeMiner": _estimator(
         coterie.PhenotypeMiner,
@@ -497,6 +506,32 @@ _PREPROCESSING = {
     ),
 }
 
+_AUTOMATIC = {
+    "AutoCluster": _estimator(
+        coterie.AutoCluster,
+        {
+            "_projection": Either(None, _part("AutoProjection", "d")),
+            "_reader": _part("AutoReader"),
+            "_plan": _part("AutoPlan"),
+            "left_out_": _DICT,
+            "n_clusters_": Size("k"),
+            "has_clusters_": bool,
+            "estimator_": Either(None, Part(Estimator)),
+            "reason_": str,
+            **_LABELS,
+        },
+        rules={"the plan suits the columns and the clusters": plan_suits},
+    ),
+}
+
 REGISTRY = (
-    PARTS | _PARTITIONING | _HIERARCHY | _DENSITY | _GRID | _MODEL | _PATTERN | _PREPROCESSING
+    _PARTS
+    | _PARTITIONING
+    | _HIERARCHY
+    | _DENSITY
+    | _GRID
+    | _MODEL
+    | _PATTERN
+    | _AUTOMATIC
+    | _PREPROCESSING
 )

@@ -81,7 +81,7 @@ class _Writer:
             return value if is_plain else [self.node(item, where) for item in value]
         if kind in (np.ndarray, np.memmap, np.matrix) and value.dtype.kind in PLAIN_KINDS:
             if self._places.setdefault(id(value), len(self.arrays)) == len(self.arrays):
-                self.arrays.append(value)
+                self.arrays.append(np.asarray(value))
             return {"array": self._places[id(value)]}
         if name := self._names.get(kind):
             fields = _fields(REGISTRY[name], value, where)
@@ -90,8 +90,9 @@ class _Writer:
         if parts := _values.split(value):
             return {parts[0]: self.node(parts[1], where)}
         if callable(value):
+            called = getattr(value, "__name__", kind.__name__)
             raise TypeError(
-                f"{where} holds the function {value!r:.80}, and a saved model holds no code; "
+                f"{where} holds the function {called}, and a saved model holds no code; "
                 "fit with a name or an array in its place"
             )
         raise TypeError(
@@ -103,7 +104,7 @@ class _Writer:
 def _fields(saved: Saved, value: Any, where: str) -> dict[str, Any]:
     if saved.export:
         return saved.export(value)
-    held = value._asdict() if isinstance(value, tuple) else vars(value)
+    held = value._asdict() if issubclass(saved.cls, tuple) else vars(value)
     names = [*parameters(saved), _OUTPUT, *saved.fields]
     for name in held.keys() - {*names, *saved.caches, _ROUTING}:
         if not isinstance(getattr(saved.cls, name, None), functools.cached_property):

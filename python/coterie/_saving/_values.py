@@ -62,7 +62,7 @@ def _of_numpy(value: Any) -> Parts | None:
         return "numpy number", [value.dtype.kind, value.itemsize, value.item()]
     if isinstance(value, np.str_ | np.bytes_):
         return "numpy text", [value.item()]
-    if isinstance(value, np.ndarray) and value.dtype == object:
+    if type(value) is np.ndarray and value.dtype.kind in "OT":
         return "objects", [list(value.shape), value.ravel().tolist()]
     if type(value) is np.random.RandomState:
         tag, state = "RandomState", dict(value.get_state(legacy=False))
@@ -154,6 +154,13 @@ def _library(name: str) -> Any:
         raise ImportError(f"the model holds an object of {package}; install that") from error
 
 
+def _listed(items: Any) -> list[Any]:
+    """A range in place of a list would take more memory than it does in the file."""
+    if type(items) is not list:
+        raise ValueError(f"a {type(items).__name__} stands where a list is expected")
+    return items
+
+
 def _numpy_number(kind: str, size: int, value: float) -> Any:
     if kind not in ("b", "i", "u", "f") or not isinstance(value, int | float):
         raise ValueError(f"{value!r:.40} is no number of the kind {kind!r:.40}")
@@ -196,8 +203,7 @@ def _csr(values: Any, columns: Any, starts: Any, shape: Any, is_matrix: bool) ->
 
 
 def _table(library: str, columns: dict[str, list[Any]]) -> Any:
-    if not all(type(cells) is list for cells in columns.values()):
-        raise ValueError("a column of a table is no list")
+    columns = {name: _listed(cells) for name, cells in columns.items()}
     if library == "polars":
         return _library("polars").DataFrame(columns)
     return _library("pyarrow").table(columns)
@@ -231,7 +237,7 @@ JOIN: dict[str, Callable[..., Any]] = {
     "longdouble": lambda text: np.longdouble(str(text)),
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
-    "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
+    "dict": lambda keys, values: dict(zip(_listed(keys), values, strict=True)),
     "set": lambda *items: set(items),
     "frozenset": lambda *items: frozenset(items),
     "range": range,
@@ -241,7 +247,7 @@ JOIN: dict[str, Callable[..., Any]] = {
     "numpy time": _numpy_time,
     "numpy number": _numpy_number,
     "numpy text": lambda text: np.bytes_(text) if type(text) is bytes else np.str_(text),
-    "objects": lambda shape, items: np.fromiter(items, object).reshape(shape),
+    "objects": lambda shape, items: np.fromiter(_listed(items), object).reshape(shape),
     "RandomState": lambda state: _random(np.random.RandomState, state),
     "Generator": lambda state: _random(np.random.Generator, state),
     "duration": dt.timedelta,
