@@ -347,6 +347,11 @@ PROFILES = {
             "test_one_cluster_and_one_for_each_row": "clusters are groups of units, not of rows",
         },
     ),
+    "ObstacleKMedoids": Profile(
+        on_cloud=lambda X: {"n_clusters": 12, "sample_size": 150, "n_init": 1},
+        same_start=lambda X: {"n_clusters": 2, "sample_size": 10**6, "n_init": 20},
+        slow={"n_init": 10**6},
+    ),
     "STING": Profile(
         params={"depth": 4, "density": 0.1},
         on_cloud=lambda X: {"depth": None, "density": "auto"},

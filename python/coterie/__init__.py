@@ -7,6 +7,7 @@ from coterie._description import ClusterSummary, Description, Trait
 from coterie._saving import load, save
 from coterie._sklearn import NotFittedError
 from coterie.automatic import AutoCluster, Clustering, cluster
+from coterie.constrained import ObstacleKMedoids
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
@@ -71,6 +72,7 @@ __all__ = [
     "MiniBatchKMeans",
     "NearestNeighborClustering",
     "NotFittedError",
+    "ObstacleKMedoids",
     "PhenotypeMiner",
     "ShrinkingClustering",
     "Trait",

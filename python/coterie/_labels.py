@@ -13,7 +13,7 @@ from coterie._types import Array
 
 def integers(labels: Any, name: str = "labels") -> Array:
     """Integers that are equal where the labels are. Only the number -1, for noise, becomes -1."""
-    cells = _column(labels, name)
+    cells = column(labels, name)
     if cells is None:
         return np.empty(0, np.int64)
     if isinstance(cells, _cells.Times):
@@ -30,7 +30,7 @@ def integers(labels: Any, name: str = "labels") -> Array:
 
 def places(labels: Any, name: str = "labels") -> tuple[Array, list[Any]]:
     """The place of each label among the distinct ones, and those: sorted, with -1 last."""
-    cells = _column(labels, name)
+    cells = column(labels, name)
     if cells is None:
         return np.empty(0, np.intp), []
     if isinstance(cells, _cells.Numbers) and cells.values.dtype.kind == "f":
@@ -51,7 +51,7 @@ def _check_filled(words: _cells.Words, name: str) -> None:
         )
 
 
-def _column(labels: Any, name: str) -> _cells.Cells | None:
+def column(labels: Any, name: str) -> _cells.Cells | None:
     """The cells of a series, an array or a table of one column; ``None`` if there are no rows."""
     table = labels.to_frame() if hasattr(labels, "to_frame") else labels
     if isinstance(table, list) and table and isinstance(table[0], tuple):

@@ -22,6 +22,7 @@ mod job;
 mod maple;
 mod medoids;
 mod nearest_neighbor;
+mod obstacles;
 mod online;
 mod opsm;
 mod optics;
@@ -97,6 +98,8 @@ mod _core {
     use crate::medoids::{clara, clarans, kmedoids, nearest_medoids};
     #[pymodule_export]
     use crate::nearest_neighbor::{Segment, nearest_neighbor_fit, nearest_neighbor_predict};
+    #[pymodule_export]
+    use crate::obstacles::Terrain;
     #[pymodule_export]
     use crate::online::{check_weights, online_pass, online_passes, winning_units};
     #[pymodule_export]

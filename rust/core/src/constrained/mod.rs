@@ -1,3 +1,4 @@
 //! Clustering under limits on sizes, pairs of rows and obstacles.
 
+pub mod obstacles;
 pub mod transport;

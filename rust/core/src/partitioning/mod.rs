@@ -23,7 +23,7 @@ use crate::Result;
 use crate::error::require;
 
 /// Checks the parameters of a method that moves centres round after round.
-fn check_rounds(
+pub(crate) fn check_rounds(
     n_clusters: usize,
     n_rows: usize,
     n_init: usize,
