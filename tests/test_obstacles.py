@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from scipy.optimize import LinearConstraint, milp
 
-from coterie import KMedoids, ObstacleKMedoids
+from coterie import KMedoids, ObstacleKMedoids, load, save
 from coterie.constrained import obstructed_distances
 from tests import naive_obstacles as naive
 from tests.support import assert_same_fit
@@ -254,6 +254,15 @@ def test_limits_decide_how_many_sites_a_cut_off_region_gets():
         ObstacleKMedoids(3, RING, max_size=4).fit(inner + outer)
     with pytest.raises(ValueError, match=r"the 3 rows that obstacles cut off with row 9"):
         ObstacleKMedoids(3, RING, min_size=4).fit(inner + outer)
+
+
+def test_a_saved_model_keeps_its_obstacles_and_limits(tmp_path):
+    points, polygons = town(0, 60)
+    model = ObstacleKMedoids(3, polygons, max_size={"shop": 7}).fit(points, customer_type=KINDS)
+    save(model, tmp_path / "sites.coterie")
+    loaded = load(tmp_path / "sites.coterie")
+    assert loaded.get_params() == model.get_params()
+    assert_array_equal(loaded.set_params(obstacles=None).transform(points), model.transform(points))
 
 
 def test_copies_of_one_point_are_shared_among_sites():

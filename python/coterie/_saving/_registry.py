@@ -113,6 +113,17 @@ _PARTITIONING = {
     "KPrototypes": _estimator(
         coterie.KPrototypes, _PROTOTYPES | {"gamma_": float}, rules=_PROTOTYPE_RULES
     ),
+    "ObstacleKMedoids": _estimator(
+        coterie.ObstacleKMedoids,
+        _RUN
+        | {
+            "medoid_indices_": "i8[k] 0..n",
+            "cluster_centers_": "real[k,d]",
+            "distances_": "f8[n]",
+            "_corners": "f8[c,2]",
+            "_ends": "i8[_] 1..c+1",
+        },
+    ),
     "NearestNeighborClustering": _estimator(
         coterie.NearestNeighborClustering,
         {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,7 @@ def outlines(obstacles: Any, columns: Array | None) -> tuple[Array, Array]:
     """The corners of all obstacles, and where those of each end."""
     if obstacles is None:
         obstacles = ()
-    if isinstance(obstacles, str | Mapping) or not isinstance(obstacles, Iterable):
+    if isinstance(obstacles, str | Mapping) or not isinstance(obstacles, Collection):
         raise TypeError(f"obstacles is {obstacles!r:.60}; give a list of polygons")
     polygons = [_corners(given, columns, f"obstacle {at}") for at, given in enumerate(obstacles)]
     ends = np.cumsum([len(polygon) for polygon in polygons], dtype=np.int64)
