@@ -1,9 +1,11 @@
 """Fast, exact clustering behind one scikit-learn-style API."""
 
 from coterie import datasets, distance, hierarchy, metrics, pattern, plot, preprocessing
+from coterie._choose_k import ChosenK, choose_k
 from coterie._core import __version__
 from coterie._describe import describe
 from coterie._description import ClusterSummary, Description, Trait
+from coterie._matching import match_labels
 from coterie._saving import load, save
 from coterie._sklearn import NotFittedError
 from coterie.automatic import AutoCluster, Clustering, cluster
@@ -55,6 +57,7 @@ __all__ = [
     "BisectingKMeans",
     "Chameleon",
     "ChengChurch",
+    "ChosenK",
     "ClusterSummary",
     "Clustering",
     "CoherentGeneClusters",
@@ -78,12 +81,14 @@ __all__ = [
     "Trait",
     "WaveCluster",
     "__version__",
+    "choose_k",
     "cluster",
     "datasets",
     "describe",
     "distance",
     "hierarchy",
     "load",
+    "match_labels",
     "metrics",
     "pattern",
     "plot",

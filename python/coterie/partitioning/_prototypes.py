@@ -29,6 +29,17 @@ class _Prototypes(Centred):
     _schema: Schema
     _model: PrototypeModel
 
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
+        return self._fit_table(self._read(X), sample_weight)
+
+    def _read(self, X: Any) -> tuple[Schema, Array, Array]:
+        raise NotImplementedError
+
+    def _fit_table(self, table: tuple[Schema, Array, Array], sample_weight: Any = None) -> Self:
+        self._fit(table, sample_weight)
+        return self
+
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; the lower one on a tie."""
         return self._apply(_core.nearest_prototypes, self._encode(X), self._model, None)[0]
@@ -173,10 +184,8 @@ class KModes(_Prototypes):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
-        """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
-        self._fit(_codes.fit(X), sample_weight)
-        return self
+    def _read(self, X: Any) -> tuple[Schema, Array, Array]:
+        return _codes.fit(X)
 
 
 class KPrototypes(_Prototypes):
@@ -271,8 +280,10 @@ class KPrototypes(_Prototypes):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
-        """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
+    def _read(self, X: Any) -> tuple[Schema, Array, Array]:
+        return Schema.fit(X, self.types)
+
+    def _fit_table(self, table: tuple[Schema, Array, Array], sample_weight: Any = None) -> Self:
         gamma = None
         if isinstance(self.gamma, str):
             _parameters.choice("gamma", self.gamma, ("auto",))
@@ -280,6 +291,6 @@ class KPrototypes(_Prototypes):
             gamma = _parameters.number("gamma", self.gamma)
         balance = (gamma, _parameters.switch("standardize", self.standardize))
         tol = _parameters.number("tol", self.tol)
-        self._fit(Schema.fit(X, self.types), sample_weight, tol, balance)
+        self._fit(table, sample_weight, tol, balance)
         self.gamma_ = self._model[2][2]
         return self
