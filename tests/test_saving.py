@@ -415,6 +415,23 @@ def test_a_member_of_another_kind_is_refused(member, data, message, saved):
         coterie.load(saved)
 
 
+@pytest.mark.parametrize(
+    ("model", "rows", "find", "value"),
+    [
+        (coterie.KMedoids(3), scipy.sparse.csr_array(X), lambda m: m.cluster_centers_.indptr, -9),
+        (coterie.MiniBatchKMeans(3), X, lambda m: m._stream[0], np.nan),
+        (coterie.MiniBatchKMeans(3), X, lambda m: m._stream[1], np.nan),
+        (coterie.CLIQUE(), X, lambda m: m.edges_, np.inf),
+    ],
+)
+def test_a_value_that_native_code_takes_on_trust_is_refused(model, rows, find, value):
+    contents = _tree.take_apart(model.fit(rows))
+    # The contents hold the model's own arrays.
+    find(model)[-1] = value
+    with pytest.raises(ValueError, match=r"do not follow|NaN|have weights"):
+        _tree.put_together(contents)
+
+
 def test_an_impossible_place_among_random_numbers_is_refused():
     contents = _tree.take_apart(coterie.KMeans(random_state=np.random.RandomState(0)))
     with pytest.raises(ValueError, match="random numbers is impossible"):

@@ -179,6 +179,11 @@ class Part(Form):
 ANY = Where("anything", lambda value: True)
 
 
+def are_ends(ends: Array, total: int) -> bool:
+    """Whether these are the ends of runs that follow one another through `total` items."""
+    return bool((ends[1:] >= ends[:-1]).all() and ends[:1].sum() >= 0 and ends[-1:].sum() == total)
+
+
 def check(form: Any, value: Any, sizes: Sizes) -> None:
     """Raises `Mismatch` unless the value has the form."""
     if isinstance(form, Form):

@@ -18,7 +18,7 @@ from coterie._dendrogram import Dendrogram
 from coterie._labelled import LabelledRows
 from coterie._metric import Gower, Minkowski
 from coterie._mixed import Encoder
-from coterie._saving._forms import ANY, Both, Either, Part, Same, Saved, Size, Where
+from coterie._saving._forms import ANY, Both, Either, Part, Same, Saved, Size, Where, are_ends
 from coterie._space import _NAMES, Bound
 from coterie._table import Schema
 from coterie._types import Array, Encoded
@@ -50,17 +50,13 @@ def is_linkage(matrix: Array) -> bool:
     return np.array_equal(_core.checked_linkage(np.ascontiguousarray(matrix)), matrix)
 
 
-def _is_ascending(ends: Array, total: int) -> bool:
-    return bool((ends[1:] >= ends[:-1]).all() and ends[:1].sum() >= 0 and ends[-1:].sum() == total)
-
-
 def rows(count: str) -> Either:
     """Dense, sparse or mixed rows of d columns."""
     starts = "u8[_]" if count == "_" else f"u8[{count}+1]"
     # SciPy, which shows such rows to the user, takes their starts on trust.
     sparse = Both(
         (starts, "u4[_] 0..d", "real[_]", Size("d")),
-        Where("rows end to end", lambda x: x[0][0] == 0 and _is_ascending(x[0], len(x[1]))),
+        Where("rows end to end", lambda x: x[0][0] == 0 and are_ends(x[0], len(x[1]))),
     )
     return Either(f"real[{count},d]", sparse, Part(Encoded, n=count))
 
@@ -359,7 +355,7 @@ _PATTERNS = {
             "limit": Size("n"),
             "names": Either(None, Both("O[n]", Where("names", _is_hashable))),
         },
-        rules={"the lists follow one another": lambda f: _is_ascending(f.ends, len(f.members))},
+        rules={"the lists follow one another": lambda f: are_ends(f.ends, len(f.members))},
     ),
     "Biclusters": Saved(
         Biclusters,

@@ -92,6 +92,11 @@ _PARTITIONING = {
         coterie.MiniBatchKMeans,
         _CENTRES | {"_stream": ("f8[_] tame", "f8[_]", int, int), "n_steps_": int},
         optional=("labels_",),
+        rules={
+            "the centres have weights": lambda f: (
+                (f._stream[1] >= 0) & (f._stream[1] < np.inf)
+            ).all()
+        },
     ),
     "BisectingKMeans": _estimator(
         coterie.BisectingKMeans,

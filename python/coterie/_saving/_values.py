@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from coterie import _input
+from coterie._saving._forms import are_ends
 
 Parts = tuple[str, list[Any]]
 
@@ -110,7 +111,13 @@ def _of_table(value: Any) -> Parts | None:
     if _input.is_sparse(value):
         rows = value.tocsr()
         is_matrix = type(value).__name__.endswith("matrix")
-        return "csr", [rows.data, rows.indices, rows.indptr, rows.shape, is_matrix]
+        return "csr", [
+            rows.data[: rows.nnz],
+            rows.indices[: rows.nnz],
+            rows.indptr,
+            rows.shape,
+            is_matrix,
+        ]
     if nw.dependencies.is_pandas_dataframe(value):
         return "pandas.DataFrame", [value.index, value.columns, [s for _, s in value.items()]]
     if nw.dependencies.is_pandas_series(value):
@@ -196,6 +203,9 @@ def _random(holder: Any, state: dict[str, Any]) -> Any:
 
 
 def _csr(values: Any, columns: Any, starts: Any, shape: Any, is_matrix: bool) -> Any:
+    # SciPy's own check skips the starts if the last is not positive.
+    if not are_ends(starts, len(values)):
+        raise ValueError("the rows of a sparse matrix do not follow one another")
     sparse = _library("scipy.sparse")
     rows = (sparse.csr_matrix if is_matrix else sparse.csr_array)((values, columns, starts), shape)
     rows.check_format(full_check=True)
