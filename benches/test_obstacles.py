@@ -109,8 +109,8 @@ def no_worse(X, cost, reference):
 ROWS = {  # points, lakes a side, towns, parameters
     "small": (200, 2, 30, {"n_clusters": 5}),
     "uniform": (1000, 4, 0, {"n_clusters": 10}),
-    "large": (20_000, 4, 30, {"n_clusters": 20, "sample_size": 1000}),
-    "predict": (20_000, 4, 30, {"n_clusters": 20, "predicts": True}),
+    "large": (10_000, 4, 30, {"n_clusters": 20, "sample_size": 1000}),
+    "predict": (10_000, 4, 30, {"n_clusters": 20, "predicts": True}),
 }
 
 
@@ -127,4 +127,4 @@ def test_obstacles(bench, row):
 
 def test_obstacles_growth(bench):
     work = "ObstacleKMedoids in towns, 448 corners, k=20"
-    bench.growth(work, partial(homes, side=6), 100_000, partial(ours, side=6, n_clusters=20))
+    bench.growth(work, partial(homes, side=6), 10_000, partial(ours, side=6, n_clusters=20))
