@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.command")
 
 from tests.estimators import SUBJECTS  # noqa: E402
 

@@ -29,6 +29,8 @@ class Estimator:
     n_features_in_: int
     #: The fitted column names, if there were any.
     _names: Array | None = None
+    #: How the command read the fitted columns from their file, if it made this fit.
+    _read_as: dict[str, Any] | None = None
     #: Whether rows may be sparse, under a metric that allows it.
     _takes_sparse = True
     #: Whether cells may be blank, whatever the metric.
@@ -81,6 +83,7 @@ class Estimator:
     def _remember_columns(self, width: int, names: Array | None) -> None:
         self.n_features_in_ = width
         self._names = names
+        vars(self).pop("_read_as", None)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -26,6 +26,9 @@ _AS_THEY_ARE = {type(None), bool, int, str}
 #: ``set_output`` keeps its choice here, fitted or not.
 _OUTPUT = "_sklearn_output_config"
 
+#: The command notes here how it read the columns, and checks the note when it uses it.
+_READ_AS = "_read_as"
+
 #: An object of scikit-learn, which means something only within one of its pipelines.
 _ROUTING = "_metadata_request"
 
@@ -105,7 +108,7 @@ def _fields(saved: Saved, value: Any, where: str) -> dict[str, Any]:
     if saved.export:
         return saved.export(value)
     held = value._asdict() if issubclass(saved.cls, tuple) else vars(value)
-    names = [*parameters(saved), _OUTPUT, *saved.fields]
+    names = [*parameters(saved), _OUTPUT, _READ_AS, *saved.fields]
     for name in held.keys() - {*names, *saved.caches, _ROUTING}:
         if not isinstance(getattr(saved.cls, name, None), functools.cached_property):
             raise TypeError(f"{where}.{name} is no part of a saved model; delete that attribute")
@@ -161,6 +164,8 @@ def _restored(saved: Saved, fields: dict[str, Any], sizes: Sizes) -> Any:
         {"transform": to} for to in ("default", "pandas", "polars")
     ]:
         given.add(_OUTPUT)
+    if given and type(fields.get(_READ_AS)) is dict:
+        given.add(_READ_AS)
     if unknown := fields.keys() - given - saved.fields.keys():
         raise ValueError(f"{min(unknown)!r:.60} is unexpected")
     if not given or fields.keys() - given:
