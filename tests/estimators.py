@@ -308,6 +308,12 @@ PROFILES = {
         same_start=lambda X: {"init": X[:3]},
         slow={"n_clusters": 1000, "n_init": 1000},
     ),
+    "ConstrainedKMeans": Profile(
+        params={"min_size": 1, "n_init": 2},
+        on_cloud=lambda X: {"n_clusters": 12, "max_size": len(X) // 11, "max_iter": 8},
+        same_start=lambda X: {"init": X[:3]},
+        slow={"n_clusters": 20, "min_size": 20_000, "n_init": 1000},
+    ),
     "KModes": Profile(
         rows=categories,
         cloud=lambda n_rows, width: (3 * cloud(n_rows, width)).round(),

@@ -9,7 +9,7 @@ from coterie._matching import match_labels
 from coterie._saving import load, save
 from coterie._sklearn import NotFittedError
 from coterie.automatic import AutoCluster, Clustering, cluster
-from coterie.constrained import ObstacleKMedoids
+from coterie.constrained import ConstrainedKMeans, ObstacleKMedoids
 from coterie.density import DBSCAN, DENCLUE, HDBSCAN, OPTICS, ShrinkingClustering
 from coterie.grid import CLIQUE, STING, WaveCluster
 from coterie.hierarchy import CURE, DIANA, AgglomerativeClustering, Birch, Chameleon, Dendrogram
@@ -63,6 +63,7 @@ __all__ = [
     "CoherentGeneClusters",
     "CompetitiveLearning",
     "ConstantBiclusters",
+    "ConstrainedKMeans",
     "Dendrogram",
     "Description",
     "GaussianMixture",

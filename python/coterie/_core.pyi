@@ -125,6 +125,17 @@ def reserve_gaussians(values: int, job: Job) -> None: ...
 def kmeans(
     space: Space, weights: Array | None, settings: KMeansSettings, job: Job
 ) -> KMeansFit: ...
+def constrained_kmeans(
+    space: Space,
+    weights: Array | None,
+    settings: KMeansSettings,
+    limits: tuple[list[int], list[int]],
+    pairs: tuple[Array, Array],
+    job: Job,
+) -> KMeansFit: ...
+def nearest_within_sizes(
+    space: Space, centres: Array, limits: tuple[list[int], list[int]], job: Job
+) -> Array: ...
 def mini_batch_kmeans(
     space: Space,
     weights: Array | None,

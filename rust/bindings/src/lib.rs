@@ -7,6 +7,7 @@ mod chameleon;
 mod cheng_church;
 mod clique;
 mod concepts;
+mod constrained_kmeans;
 mod convert;
 mod cure;
 mod denclue;
@@ -63,6 +64,8 @@ mod _core {
     use crate::clique::{clique, clique_labels};
     #[pymodule_export]
     use crate::concepts::{Concepts, category_utility};
+    #[pymodule_export]
+    use crate::constrained_kmeans::{constrained_kmeans, nearest_within_sizes};
     #[pymodule_export]
     use crate::cure::cure;
     #[pymodule_export]

@@ -21,17 +21,17 @@ const FEW_ROWS: usize = 16;
 const FEW_PRODUCTS: usize = 1 << 19;
 
 /// Centres, labels, inertia and rounds.
-type Fit<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<i32>>, f64, usize);
+pub(crate) type Fit<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<i32>>, f64, usize);
 
-fn fit_of(py: Python<'_>, fit: KMeansFit) -> PyResult<Fit<'_>> {
+pub(crate) fn fit_of(py: Python<'_>, fit: KMeansFit) -> PyResult<Fit<'_>> {
     Ok((matrix_of(py, fit.centres, fit.width)?, labels_of(py, fit.labels), fit.inertia, fit.n_iter))
 }
 
 /// What the k-means family shares: the given centres, or else whether to use k-means++; the seed;
 /// and `n_clusters`, `n_init`, `max_iter` and `tol`.
-type Settings<'py> = (Option<MatrixArg<'py>>, bool, u64, (usize, usize, usize, f64));
+pub(crate) type Settings<'py> = (Option<MatrixArg<'py>>, bool, u64, (usize, usize, usize, f64));
 
-fn run_kmeans<'py, T: Send>(
+pub(crate) fn run_kmeans<'py, T: Send>(
     py: Python<'py>,
     (space, weights, settings, job): (SpaceArg<'py>, WeightsArg<'py>, Settings<'py>, Job<'py>),
     work: impl FnOnce(KMeans<'_>, &Space<'_>, Option<&[f64]>, &Context<'_>) -> coterie::Result<T> + Send,

@@ -12,6 +12,8 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use coterie_kernels::prefetch;
+
 use crate::context::{chunks, task_rows};
 use crate::error::require;
 use crate::{Context, Result};
@@ -101,7 +103,8 @@ pub fn assign(
         excess,
         prices: [prices, &[0.0][..]].concat(),
         distances: vec![0.0; k + 1],
-        before: vec![0; k + 1],
+        before: vec![(0, 0.0); k + 1],
+        open: Vec::new(),
         settled: vec![false; k + 1],
     };
     if let Some(cause) = network.balance(context)? {
@@ -141,6 +144,18 @@ fn cheapest_sinks(costs: &[f64], prices: &[f64], context: &Context) -> Result<Ve
 #[inline]
 fn lesser(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
+}
+
+/// The least that it adds to the cost to move one of a sink's members to each sink.
+fn find_floors(costs: &[f64], (sink, members): (usize, &[u32]), floors: &mut [f64]) {
+    let row = |item: u32| &costs[item as usize * floors.len()..][..floors.len()];
+    let mut found = vec![f64::INFINITY; floors.len()];
+    for (at, &item) in members.iter().enumerate() {
+        members.get(at + 8).inspect(|&&ahead| prefetch(row(ahead)));
+        let (costs, own) = (row(item), row(item)[sink]);
+        found.iter_mut().zip(costs).for_each(|(floor, cost)| *floor = lesser(cost - own, *floor));
+    }
+    floors.copy_from_slice(&found);
 }
 
 /// What it adds to the cost to move an item. The cheapest is the greatest, for the heap.
@@ -207,13 +222,7 @@ impl<'a> Moves<'a> {
         let sinks_in_task = (task_rows(2 * k) * k / labels.len().max(1)).max(1);
         context.map(chunks(&mut floors, k * sinks_in_task), |(start, floors)| {
             for (sink, floors) in (start / k..).zip(floors.chunks_mut(k)) {
-                for &item in &members[sink] {
-                    let costs = &costs[item as usize * k..][..k];
-                    let own = costs[sink];
-                    for (floor, cost) in floors.iter_mut().zip(costs) {
-                        *floor = lesser(cost - own, *floor);
-                    }
-                }
+                find_floors(costs, (sink, &members[sink]), floors);
             }
             Ok(())
         })?;
@@ -221,8 +230,8 @@ impl<'a> Moves<'a> {
         Ok(Self { costs, k, labels, members, places, floors, queues })
     }
 
-    /// The item whose move is at the floor. If there is none, the floor is raised to the truth.
-    fn at_floor(&mut self, from: usize, to: usize) -> Option<u32> {
+    /// The cheapest move, to which the floor is raised.
+    fn cheapest(&mut self, from: usize, to: usize) -> Option<Move> {
         let queue = &mut self.queues[from * self.k + to];
         while queue.heap.peek().is_some_and(|top| self.labels[top.item as usize] != from as u32) {
             queue.heap.pop();
@@ -240,9 +249,9 @@ impl<'a> Moves<'a> {
             }
             queue.heap = moves[..queue.listed].to_vec().into();
         }
-        let (top, floor) = (queue.heap.peek(), &mut self.floors[from * self.k + to]);
-        let promised = std::mem::replace(floor, top.map_or(f64::INFINITY, |top| top.rise));
-        top.filter(|top| top.rise <= promised).map(|top| top.item)
+        let top = queue.heap.peek().copied();
+        self.floors[from * self.k + to] = top.map_or(f64::INFINITY, |top| top.rise);
+        top
     }
 
     fn shift(&mut self, item: u32, to: usize) {
@@ -255,14 +264,18 @@ impl<'a> Moves<'a> {
         (self.labels[at], self.places[at]) = (to as u32, self.members[to].len() as u32);
         self.members[to].push(item);
         // The floors of its old sink stay true, and making them tight now saves a search.
-        self.at_floor(from, to);
+        if self.members[from].len() * 8 <= k {
+            find_floors(self.costs, (from, &self.members[from]), &mut self.floors[from * k..][..k]);
+        } else {
+            self.cheapest(from, to);
+        }
         let costs = &self.costs[at * k..][..k];
         for next in (0..k).filter(|&next| next != to) {
             let (rise, pair) = (costs[next] - costs[to], to * k + next);
             if rise < self.queues[pair].horizon {
                 self.queues[pair].heap.push(Move { rise, item });
-                self.floors[pair] = lesser(rise, self.floors[pair]);
             }
+            self.floors[pair] = lesser(rise, self.floors[pair]);
         }
     }
 }
@@ -276,26 +289,27 @@ struct Network<'a> {
     excess: Vec<isize>,
     prices: Vec<f64>,
     distances: Vec<f64>,
-    before: Vec<usize>,
+    /// The step by which each node was reached: from where, and at what rise.
+    before: Vec<(usize, f64)>,
     settled: Vec<bool>,
+    open: Vec<usize>,
 }
 
 impl Network<'_> {
     /// Passes on every excess, or says why one cannot be.
     fn balance(&mut self, context: &Context) -> Result<Option<Infeasible>> {
-        let (mut path, mut searches) = (Vec::new(), 0usize);
-        // Sources take turns: one drained alone would push items far, for others to push back.
+        let (mut path, mut targets, mut searches) = (Vec::new(), Vec::new(), 0usize);
+        let between_checks = (100_000 / self.excess.len().pow(2)).max(1);
         while self.excess.iter().any(|&excess| excess > 0) {
-            for source in 0..self.excess.len() {
-                if self.excess[source] > 0 {
-                    searches += 1;
-                    if searches.is_multiple_of(32) {
-                        context.check()?;
-                    }
-                    let Some(target) = self.search(source) else { return Ok(Some(self.cause())) };
-                    self.reprice(target);
-                    self.push((source, target), &mut path);
-                }
+            searches += 1;
+            if searches.is_multiple_of(between_checks) {
+                context.check()?;
+            }
+            self.search(&mut targets);
+            let Some(&farthest) = targets.last() else { return Ok(Some(self.cause())) };
+            self.reprice(self.distances[farthest]);
+            for &target in &targets {
+                while self.push(target, &mut path) {}
             }
         }
         Ok(None)
@@ -310,21 +324,30 @@ impl Network<'_> {
         }
     }
 
-    /// The nearest node that is short of items, by Dijkstra's algorithm on the floors.
-    fn search(&mut self, source: usize) -> Option<usize> {
+    /// Lists the nodes that are short of items, nearest first, by Dijkstra's algorithm on the
+    /// floors from all nodes that have too many.
+    fn search(&mut self, targets: &mut Vec<usize>) {
         let hub = self.quotas.len();
-        self.distances.fill(f64::INFINITY);
+        let n_short = self.excess.iter().filter(|&&excess| excess < 0).count();
+        targets.clear();
         self.settled.fill(false);
-        self.distances[source] = 0.0;
-        let mut from = source;
-        while self.excess[from] >= 0 {
+        self.open.clear();
+        self.open.extend(0..=hub);
+        for (node, &excess) in self.excess.iter().enumerate() {
+            self.distances[node] = if excess > 0 { 0.0 } else { f64::INFINITY };
+            self.before[node] = (node, 0.0);
+        }
+        let mut nearest = self.excess.iter().position(|&excess| excess > 0);
+        while let Some(place) = nearest.take() {
+            let from = self.open.remove(place);
             self.settled[from] = true;
+            targets.extend((self.excess[from] < 0).then_some(from));
+            if targets.len() == n_short {
+                return;
+            }
             let (reached, price) = (self.distances[from], self.prices[from]);
-            let (mut nearest, mut shortest) = (None, f64::INFINITY);
-            for to in 0..=hub {
-                if self.settled[to] {
-                    continue;
-                }
+            let mut shortest = f64::INFINITY;
+            for (place, &to) in self.open.iter().enumerate() {
                 let rise = if from != hub && to != hub {
                     self.moves.floors[from * hub + to]
                 } else if self.slack(from, to) > 0 {
@@ -332,46 +355,45 @@ impl Network<'_> {
                 } else {
                     f64::INFINITY
                 };
-                let distance = reached + (rise + (self.prices[to] - price)).max(0.0);
+                let step = rise + (self.prices[to] - price);
+                let distance = reached + if step > 0.0 { step } else { 0.0 };
                 if distance < self.distances[to] {
-                    (self.distances[to], self.before[to]) = (distance, from);
+                    (self.distances[to], self.before[to]) = (distance, (from, rise));
                 }
-                let ends_a_tie = nearest.is_some() && self.distances[to] == shortest;
-                if self.distances[to] < shortest || (ends_a_tie && self.excess[to] < 0) {
-                    (nearest, shortest) = (Some(to), self.distances[to]);
+                if self.distances[to] < shortest {
+                    (nearest, shortest) = (Some(place), self.distances[to]);
                 }
             }
-            from = nearest?;
         }
-        Some(from)
     }
 
-    /// Makes every step of the path to `target` free.
-    fn reprice(&mut self, target: usize) {
-        let length = self.distances[target];
+    /// Makes every step of the shortest paths up to this length free.
+    fn reprice(&mut self, length: f64) {
         let to_hub = lesser(self.distances[self.quotas.len()], length);
         for (price, &distance) in self.prices.iter_mut().zip(&self.distances) {
             *price += to_hub - lesser(distance, length);
         }
     }
 
-    /// Moves items along the path, unless one of its floors turns out too low.
-    fn push(&mut self, (source, target): (usize, usize), path: &mut Vec<(usize, usize, u32)>) {
+    /// Moves items along the path to `target`, and says whether each step was still free.
+    fn push(&mut self, target: usize, path: &mut Vec<(usize, usize, u32)>) -> bool {
         let hub = self.quotas.len();
-        let (mut amount, mut to) = (self.excess[source].min(-self.excess[target]) as usize, target);
+        let (mut amount, mut to) = (self.excess[target].unsigned_abs(), target);
         path.clear();
-        while to != source {
-            let from = self.before[to];
+        while amount > 0 && self.before[to].0 != to {
+            let (from, rise) = self.before[to];
             let (item, most) = if from == hub || to == hub {
                 (NOWHERE, self.slack(from, to))
             } else {
-                self.moves.at_floor(from, to).map_or((NOWHERE, 0), |item| (item, 1))
+                let found = self.moves.cheapest(from, to).filter(|found| found.rise <= rise);
+                found.map_or((NOWHERE, 0), |found| (found.item, 1))
             };
             path.push((from, to, item));
             (amount, to) = (amount.min(most), from);
         }
+        let (source, amount) = (to, amount.min(self.excess[to].unsigned_abs()));
         if amount == 0 {
-            return;
+            return false;
         }
         for &(from, to, item) in path.iter() {
             if to == hub {
@@ -384,6 +406,7 @@ impl Network<'_> {
         }
         self.excess[source] -= amount as isize;
         self.excess[target] += amount as isize;
+        true
     }
 
     /// What a failed search proves: no item can leave the sinks that it reached.

@@ -112,7 +112,7 @@ impl KMeans<'_> {
     }
 
     /// Checks the parameters and the data against each other.
-    fn prepare<'s>(
+    pub(crate) fn prepare<'s>(
         &self,
         space: &'s Space<'_>,
         weights: Option<&'s [f64]>,
@@ -127,7 +127,7 @@ impl KMeans<'_> {
         Ok((points, Weights::new(weights, len)?))
     }
 
-    fn restarts(&self) -> usize {
+    pub(crate) fn restarts(&self) -> usize {
         if matches!(self.start, Start::Given(_)) { 1 } else { self.n_init }
     }
 
