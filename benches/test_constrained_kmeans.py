@@ -46,11 +46,25 @@ def no_worse(sizes, X, found, reference):
 
 ROWS = {  # work, data, call, clusters, sizes, rounds
     "target": ("100k x 16", lambda: data.mixture(100_000, 16, 20), fit, 20, (4000, 6000), 3),
-    "gaussian": ("10k x 8, one Gaussian", lambda: data.gaussian(10_000, 8), fit, 10, (1000,) * 2, 10),
+    "gaussian": (
+        "10k x 8, one Gaussian",
+        lambda: data.gaussian(10_000, 8),
+        fit,
+        10,
+        (1000,) * 2,
+        10,
+    ),
     "wide": ("5k x 512", lambda: data.mixture(5000, 512, 10), fit, 10, (400, 600), 5),
     "many": ("2k x 2", lambda: data.mixture(2000, 2, 10), fit, 200, (10, 10), 3),
     "small": ("300 x 4", lambda: data.mixture(300, 4, 4), fit, 4, (60, 90), None),
-    "predict": ("`predict` 10k x 16", lambda: data.mixture(10_000, 16, 20), predict, 20, (400, 600), 0),
+    "predict": (
+        "`predict` 10k x 16",
+        lambda: data.mixture(10_000, 16, 20),
+        predict,
+        20,
+        (400, 600),
+        0,
+    ),
 }
 
 

@@ -142,7 +142,9 @@ def test_pairs_drawn_from_a_partition_are_met_at_about_its_cost_or_less(k, n_pai
     pairs, size = pairs_from(truth, n_pairs, rng), size and 600 // k
     model = ConstrainedKMeans(k, size, size, n_init=3, random_state=0).fit(X, **pairs)
     assert meets(model.labels_, k, size or 1, size or 600, **pairs)
-    assert model.inertia_ <= 1.001 * sum(X[truth == c].var(axis=0).sum() for c in range(k)) * 600 / k
+    assert (
+        model.inertia_ <= 1.001 * sum(X[truth == c].var(axis=0).sum() for c in range(k)) * 600 / k
+    )
     assert adjusted_rand_score(truth, model.labels_) > 0.7
 
 

@@ -129,11 +129,15 @@ class ConstrainedKMeans(KMeansFamily):
         fits = (self._run(call, *given, start, limits, pairs, names=names) for start in starts)
         return self._keep(data, min(fits, key=lambda fit: fit[2]))
 
-    def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None, **pairs: Any) -> Array:
+    def fit_predict(
+        self, X: Any, y: object = None, sample_weight: Any = None, **pairs: Any
+    ) -> Array:
         """Fits, with `must_link` and `cannot_link` as in `fit`, and returns ``labels_``."""
         return self.fit(X, y, sample_weight, **pairs).labels_
 
-    def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None, **pairs: Any) -> Any:
+    def fit_transform(
+        self, X: Any, y: object = None, sample_weight: Any = None, **pairs: Any
+    ) -> Any:
         """Fits, with `must_link` and `cannot_link` as in `fit`, and transforms the same rows."""
         return self.fit(X, y, sample_weight, **pairs).transform(X)
 
