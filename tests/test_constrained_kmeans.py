@@ -1,4 +1,4 @@
-"""ConstrainedKMeans against SciPy's assignment solver, and against every partition of a few rows."""
+"""ConstrainedKMeans against SciPy's assignment solver, and every partition of a few rows."""
 
 import itertools
 
