@@ -1,10 +1,10 @@
 //! Clustering under limits on sizes, pairs of rows and obstacles.
 
-pub mod obstacles;
 mod assignment;
 mod feasibility;
 mod groups;
 mod kmeans;
+pub mod obstacles;
 mod placement;
 mod sizes;
 pub mod transport;
