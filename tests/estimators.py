@@ -313,6 +313,10 @@ PROFILES = {
         on_cloud=lambda X: {"n_clusters": 12, "max_size": len(X) // 11, "max_iter": 8},
         same_start=lambda X: {"init": X[:3]},
         slow={"n_clusters": 20, "min_size": 20_000, "n_init": 1000},
+        exceptions={
+            "test_predict_gives_the_fitted_rows_their_labels": "limits keep rows from the nearest",
+            "test_identical_rows_are_one_cluster": "min_size asks for rows in every cluster",
+        },
     ),
     "KModes": Profile(
         rows=categories,
