@@ -111,6 +111,7 @@ _PARTITIONING = {
     "GeneticClustering": _estimator(
         coterie.GeneticClustering, _CENTRES | {"inertia_history_": "f8[_]"}
     ),
+    "ConstrainedKMeans": _estimator(coterie.ConstrainedKMeans, _CENTRES),
     "KMedoids": _estimator(coterie.KMedoids, _MEDOIDS),
     "CLARA": _estimator(coterie.CLARA, _MEDOIDS),
     "CLARANS": _estimator(coterie.CLARANS, _MEDOIDS),
