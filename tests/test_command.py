@@ -55,6 +55,13 @@ def test_a_named_method_gets_its_parameters_columns_and_kinds(run):
     assert saved.inertia_ == model.inertia_
 
 
+def test_a_table_without_clusters_is_a_result(run):
+    write("t.csv", "a,b\n" + "x,1\n" * 3)
+    assert "no clusters" in run("fit", "t.csv", "--model", "m", "--report", "r.html").out
+    assert "No clusters in t.csv" in Page("r.html").text
+    assert run("predict", "m", "t.csv").out == "a,b,cluster\n" + "x,1,0\n" * 3
+
+
 def test_a_named_method_warns_of_an_identifier(run):
     assert "--ignore customer_id" in run("fit", CUSTOMERS, *QUICK).err
     assert not run("fit", CUSTOMERS, *QUICK, "--ignore", "customer_id").err

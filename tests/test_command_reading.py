@@ -107,6 +107,7 @@ def test_a_doubtful_file_stops_with_the_option_that_settles_it(run, name):
     [
         ("", "", "empty"),
         (HEADER, "", "no rows"),
+        (CLEAN, "--skip 9", "only 7 lines"),
         (CLEAN.replace("Ely,8,", "Ely,"), "", "line 5, 'Ely,2020.5,2024-11-05', has 3 of 4"),
         (CLEAN.replace("Ely,8,", "Ely,8,8,"), "", "line 5, .* more than 4 cells"),
         (CLEAN.replace("Ely,8", '"Ely,8'), "", "quote"),

@@ -97,7 +97,7 @@ def _add_reader(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reader").add_argument
     add("--blank", action="append", metavar="TEXT", help="a blank, such as n/a; repeatable")
     add("--decimal", choices=".,", metavar="MARK", help=". or , (default: .)")
-    add("--thousands", type=_mark, metavar="MARK", help="the mark between groups of digits")
+    add("--thousands", choices=[*",.' _"], metavar="MARK", help="such as , or . or a space")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     add("--timestamp-format", metavar="FORMAT", help="such as '%%d/%%m/%%Y %%H:%%M'")
     add("--skip", type=_count, metavar="N", help="lines above the header")

@@ -41,9 +41,11 @@ def load(
         "parallel": False if options.pad else None,
         "hive_partitioning": False,
     }
-    lines = _first_lines(readable, (options.skip or 0) + 100)
+    lines = _first_lines(readable, (options.skip or 0) + (options.header_rows or 0) + 100)
     if any("\0" in line for line in lines[:1]):
         raise CommandError(f"{path}: it is neither UTF-8 text nor Parquet; if text, {_ENCODING}")
+    if lines and len(lines) < (options.skip or 0) + max(options.header_rows or 0, 1):
+        raise CommandError(f"{path}: it has only {counted(len(lines), 'line')}; skip fewer")
     if not any(line.strip() for line in lines):
         raise CommandError(f"{path}: the file is empty")
     # An empty line is no header.
@@ -135,7 +137,10 @@ def _text(path: Path, encoding: str, errors: str) -> io.TextIOWrapper:
 def _first_lines(path: Path, count: int) -> list[str]:
     """For messages to quote."""
     with _text(path, "utf-8-sig", "replace") as text:
-        return [line.rstrip("\r\n") for line in itertools.islice(text, count)]
+        try:
+            return [line.rstrip("\r\n") for line in itertools.islice(text, count)]
+        except OSError as error:
+            raise CommandError(f"{path}: {error}") from None
 
 
 def _plain_copy(path: Path, options: Options, copy: Path) -> Path:

@@ -59,11 +59,11 @@ def types(model: Any) -> dict[str, str | None] | None:
     noted = _noted(model)["types"]
     # A model from Python has no note, but it knows which columns held words.
     words = {c.name for c in _columns(model) if any(isinstance(level, str) for level in c.levels)}
-    return {
-        name: noted.get(name, WORDS if name in words else None)
-        for name in model.feature_names_in_.tolist()
-        if name not in getattr(model, "left_out_", {})
-    }
+    names = model.feature_names_in_.tolist()
+    used = [name for name in names if name not in getattr(model, "left_out_", {})]
+    if not used:
+        return dict.fromkeys(names, WORDS)
+    return {name: noted.get(name, WORDS if name in words else None) for name in used}
 
 
 def warn_of_new_words(model: Any, table: Table) -> None:
