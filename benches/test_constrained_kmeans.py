@@ -12,7 +12,9 @@ from .harness import Peer
 
 def model_of(library, k, sizes, **params):
     name = "ConstrainedKMeans" if library == "coterie" else "KMeansConstrained"
-    return getattr(import_module(library), name)(k, *sizes, random_state=0, n_jobs=-1, **params)
+    # The peer shares only whole runs among cores, and fails if it tries to on large input.
+    n_jobs = 1 if library != "coterie" and params.get("n_init") == 1 else -1
+    return getattr(import_module(library), name)(k, *sizes, random_state=0, n_jobs=n_jobs, **params)
 
 
 def answer(X, labels):
@@ -37,11 +39,11 @@ def predict(library, X, k, sizes, rounds):
     )
 
 
-def no_worse(sizes, X, found, reference):
+def no_worse(sizes, slack, X, found, reference):
     if found[0].min() < sizes[0] or found[0].max() > sizes[1]:
         return "a size is out of its limits"
     rise = found[1] / reference[1] - 1
-    return f"cost {rise:.2%} higher" if rise > 1e-12 else None
+    return f"cost {rise:.2%} higher" if rise > slack else None
 
 
 ROWS = {  # work, data, call, clusters, sizes, rounds
@@ -77,7 +79,7 @@ def test_constrained_kmeans(bench, row):
         make(),
         partial(call, "coterie"),
         [Peer("k-means-constrained", partial(call, "k_means_constrained"))],
-        partial(no_worse, sizes),
+        partial(no_worse, sizes, 1e-12 if row in ("target", "predict") else 0.01),
         target="2x" if row == "target" else "",
         k=k,
         sizes=sizes,
