@@ -224,7 +224,8 @@ def _curve(method: str, scorer: Scorer, ks: list[int], n_references: int, verbos
     score = {"silhouette": scorer.silhouette, "elbow": scorer.cost, "bic": scorer.bic}[method]
     scores, is_stray = np.empty(len(ks)), np.zeros(len(ks), bool)
     with _job.steps("choose_k", verbose, "fits", len(ks)) as step:
-        for fit in scorer.sweep.fits(ks):
+        fits = scorer.sweep.fits(ks)
+        for fit in scorer.measured(fits) if method == "silhouette" else fits:
             scores[at := ks.index(fit.k)] = score(fit)
             if method == "silhouette":
                 is_stray[at] = np.bincount(members(fit)).max() > (1 - _STRAY) * scorer.n_rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +28,8 @@ class Scorer:
     def __init__(self, sweep: Sweep, size: int, seed: int, n_jobs: int | None) -> None:
         self.sweep, self.space, self.n_jobs = sweep, sweep.space, n_jobs
         self.n_rows, self.seed = _space.n_rows(sweep.space), seed
+        #: By k, each sampled row's total distance to each cluster.
+        self._totals: dict[int, Array] = {}
         self.is_precomputed = sweep.space[1] == "precomputed"
         self.rows, self.sample = np.arange(self.n_rows), sweep.space
         if size < self.n_rows and not self.is_precomputed:
@@ -64,6 +67,18 @@ class Scorer:
         distances: Array = self._run(_core.distances_within, self.sample, False)
         return distances.reshape(len(self.rows), -1)
 
+    def measured(self, fits: Iterable[Fit]) -> Iterable[Fit]:
+        """The fits. Where distances are costly, one pass over them serves every silhouette."""
+        if not _is_costly(self.sample):
+            return fits
+        fits = [fit._replace(model=None) for fit in fits]
+        marks = [each[self.rows, None] == np.arange(each.max() + 1) for each in map(members, fits)]
+        ends = np.cumsum([each.shape[1] for each in marks])
+        if ends[-1] <= len(self.rows):
+            totals = np.hsplit(self._distances @ np.hstack(marks), ends[:-1])
+            self._totals = {fit.k: each for fit, each in zip(fits, totals, strict=True)}
+        return fits
+
     def silhouette(self, fit: Fit) -> float:
         """The mean silhouette, with each cluster weighed by its full size; NaN if it has none."""
         labels = members(fit)
@@ -81,10 +96,11 @@ class Scorer:
             )
             rows = np.concatenate([rows, *added])
             space = _space.take(self.space, rows)
-        elif _is_costly(space):
-            space = self._distances, "precomputed"
         labels = labels[rows]
-        values = self._run(_core.silhouette_samples, (space, labels.astype(np.int64), "cluster"))
+        if rows is self.rows and fit.k in self._totals:
+            values = _silhouettes(self._totals[fit.k], labels)
+        else:
+            values = self._run(_core.silhouette_samples, (space, labels, "cluster"))
         means = np.bincount(labels, values) / np.bincount(labels).clip(1)
         return float((means * sizes).sum() / self.n_rows)
 
@@ -171,7 +187,18 @@ class Scorer:
 
 def members(fit: Fit) -> Array:
     """Labels from 0, with any noise as one more cluster."""
-    return fit.labels.astype(np.intp) - min(int(fit.labels.min()), 0)
+    return fit.labels.astype(np.int64) - min(int(fit.labels.min()), 0)
+
+
+def _silhouettes(totals: Array, labels: Array) -> Array:
+    """From each row's total distance to each cluster."""
+    sizes, own = np.bincount(labels), (np.arange(len(labels)), labels)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means, inner = totals / sizes, totals[own] / (sizes[labels] - 1)
+        means[own] = np.inf
+        outer = np.fmin.reduce(means, axis=1)
+        values: Array = np.nan_to_num((outer - inner) / np.maximum(outer, inner))
+    return values
 
 
 def _mask(is_kept: Array) -> Array | slice:

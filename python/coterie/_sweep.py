@@ -143,7 +143,7 @@ class Sweep:
         return None
 
     def _k_means(self, ks: list[int]) -> Iterator[Fit]:
-        """Each k has its usual start, and a second one where that is sure to end lower.
+        """Each k has its usual start, and a second one where that is sure to end 1% lower.
 
         The second is the fit of the next greater k with its closest clusters merged, whose cost is
         known without a pass over the rows. It mends most runs that put two centres in one cluster.
@@ -153,7 +153,7 @@ class Sweep:
             model = self.recipe.make(k).fit(self.X)
             if above is not None and len(above.cluster_centers_) > k:
                 centres, cost = _merged(above, k)
-                if cost < model.inertia_ * (1 - 1e-6):
+                if cost < 0.99 * model.inertia_:
                     model = self.recipe.make(k, init=centres).fit(self.X)
                     self.better_starts[k] = centres
             above = model
