@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -59,8 +60,8 @@ def choose(
     """A plan, and sentences on how it treats the columns."""
     rng, thresholds = np.random.default_rng(seed), _thresholds(table[0])
     numbers, codes = _without_copies(*_with_flags(*table, thresholds))
-    columns = [each for each, at in zip(schema.numeric, thresholds, strict=True) if np.isnan(at)]
-    words = [each for each in schema.numeric if each not in columns] + schema.coded
+    columns = list(itertools.compress(schema.numeric, np.isnan(thresholds)))
+    words = [*itertools.compress(schema.numeric, ~np.isnan(thresholds)), *schema.coded]
     scalings = _scaling.candidates(columns, numbers, seed)
     # Spread over its step, a rounded value leaves no valley between itself and the next.
     smooth = numbers + _scaling.steps(numbers) * (rng.random(numbers.shape) - 0.5)
@@ -89,7 +90,7 @@ def choose(
     notes = _notes([column.name for column in columns], scaling)
     if rule and not is_used.all():
         unused = [word.name for word, used in zip(words, is_used, strict=True) if not used]
-        notes.append(f"No part is played by {listing(unused)}.")
+        notes.append(f"The clusters do not depend on {listing(unused)}.")
     return Plan(thresholds, is_used, scaling, rule), notes
 
 

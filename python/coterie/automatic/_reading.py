@@ -57,12 +57,13 @@ class Reader:
     def blocks(self, X: Any, owner: str) -> Iterator[tuple[Array, Array]]:
         """Numbers and codes. A table with names need not have the columns that were left out."""
         table, places = as_table(X), self.places.tolist()
+        n_rows = len(table)
         if self.schema.names is not None and names_of(table) is not None:
             table, places = _input.named(table, self.schema.names)[0], list(range(len(places)))
         else:
             _input.check_width(table.shape[1], self.width, owner)
         if not places:
-            yield np.empty((len(table), 0)), np.empty((len(table), 0), np.int32)
+            yield np.empty((n_rows, 0)), np.empty((n_rows, 0), np.int32)
             return
         schema, size = Schema(self.schema.columns, None), max(_BLOCK // len(places), 1)
         for start in range(0, len(table), size):
@@ -152,6 +153,6 @@ def _why_useless(name: Any, cells: _cells.Cells, n_rows: int, is_typed: bool) ->
     # A sorted measurement rises too, but it has wide gaps between clusters or in its tails.
     is_even = np.diff(distinct.astype(float)).max() < 3 * np.log(len(values)) * span / len(values)
     is_serial = span < 1.2 * n_rows or (is_even and (values == distinct).all())
-    if is_serial or _SERIAL_WORDS.intersection(words):
+    if is_serial or words[-1] in _SERIAL_WORDS:
         return "an identifier: a serial number"
     return None

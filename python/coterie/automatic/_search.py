@@ -48,7 +48,7 @@ def search(
     while pending:
         members = pending.pop()
         tree = whole if len(members) == len(rows) else Tree(rows[members], n_jobs)
-        found, why = _split(tree, seed)
+        found, why = _split(tree, len(rows), seed)
         if found is None:
             labels[members], count = count, count + 1
         else:
@@ -61,13 +61,13 @@ def search(
     return Rule(parts, np.arange(count), tuple(sorted(evidence)))
 
 
-def _split(tree: Tree, seed: int) -> tuple[Array | None, str]:
+def _split(tree: Tree, n_total: int, seed: int) -> tuple[Array | None, str]:
     """The tests that assume least come first."""
-    if (labels := tree.split_at_gaps()) is not None:
+    if (labels := tree.split_at_gaps(n_total)) is not None:
         return labels, GAPS
-    if (labels := tree.split_at_valleys()) is not None:
+    if (labels := tree.split_at_valleys(n_total)) is not None:
         return labels, PEAKS
-    return _mixtures.split(tree.rows, seed, tree.n_jobs), MIXTURE
+    return _mixtures.split(tree, n_total, seed), MIXTURE
 
 
 def _as_mixture(tree: Tree, labels: Array, seed: int) -> GaussianMixture | None:

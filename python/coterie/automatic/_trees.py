@@ -18,9 +18,12 @@ _CHANCE = 0.001
 #: Densities are measured over this many neighbours: few for narrow valleys, more for shallow ones.
 _NEIGHBOURS = (10, 30)
 
+#: Standard errors that a peak needs beyond those that the luckiest one is expected to have.
+_SPARE = 0.5
+
 
 class Tree:
-    """The minimum spanning tree of some rows."""
+    """The minimum spanning tree of some rows, which may be part of `n_total` that are searched."""
 
     def __init__(self, rows: Array, n_jobs: int | None) -> None:
         self.rows, self.n_jobs = rows, n_jobs
@@ -31,14 +34,10 @@ class Tree:
         """The edges that join two clusters."""
         return int((labels[self.ends[:, 0]] != labels[self.ends[:, 1]]).sum())
 
-    def split_at_gaps(self) -> Array | None:
-        """Labels, if some edges between groups are far longer than those within them.
-
-        Among n even rows the longest edge is about log(n) spacings, and one that is f times as
-        long has a chance of n ** (1 - f).
-        """
+    def split_at_gaps(self, n_total: int) -> Array | None:
+        """Labels, if some edges between groups are far longer than those within them."""
         n_rows = len(self.rows)
-        fewest = max(_FEWEST, round(math.sqrt(n_rows) / 2))
+        fewest = max(_FEWEST, least_size(n_total))
         if n_rows < 2 * fewest:
             return None
         parents, sizes, joins = list(range(n_rows)), [1] * n_rows, []
@@ -50,20 +49,28 @@ class Tree:
             parents[a] = b
             sizes[b] += sizes[a]
         lengths = self.lengths[order]
-        # The edges of stray rows are no measure of a group, so the longest twentieth is excused.
-        usual = np.delete(lengths, joins)[int(0.95 * (n_rows - 1 - len(joins)))]
+        usual = _usual(np.delete(lengths, joins))
         heights = lengths[joins]
         within = np.maximum(np.r_[0.0, heights[:-1]], usual)
-        is_gap = heights > within * (1 - math.log(_CHANCE) / math.log(n_rows))
-        if not is_gap.any():
-            return None
-        parents = list(range(n_rows))
-        for a, b in self.ends[order[: joins[is_gap.argmax()]]].tolist():
-            parents[root(parents, a)] = root(parents, b)
-        groups = np.array([root(parents, row) for row in range(n_rows)])
-        return self._flood(np.where(np.bincount(groups)[groups] >= fewest, groups, -1), order)
+        for at in np.flatnonzero(heights > within * _gap_factor(n_rows)):
+            seeds = self._tight_groups(order[: joins[at]], heights[at], fewest)
+            if len(np.unique(seeds[seeds >= 0])) > 1:
+                return self._flood(seeds, order)
+        return None
 
-    def split_at_valleys(self) -> Array | None:
+    def _tight_groups(self, edges: Array, gap: float, fewest: int) -> Array:
+        """The groups that `edges` join, and -1 for those so sparse that `gap` is usual in them."""
+        parents = list(range(len(self.rows)))
+        for a, b in self.ends[edges].tolist():
+            parents[root(parents, a)] = root(parents, b)
+        groups = np.array([root(parents, row) for row in range(len(parents))])
+        owners, is_tight = groups[self.ends[edges, 0]], np.zeros(len(groups), bool)
+        for group in np.flatnonzero(np.bincount(groups) >= fewest):
+            lengths = self.lengths[edges[owners == group]]
+            is_tight[group] = gap > _usual(lengths) * _gap_factor(len(lengths) + 1)
+        return np.where(is_tight[groups], groups, -1)
+
+    def split_at_valleys(self, n_total: int) -> Array | None:
         """Labels, if several regions are significantly denser than the passes between them."""
         n_rows = len(self.rows)
         if n_rows < 2 * _NEIGHBOURS[-1]:
@@ -82,8 +89,9 @@ class Tree:
         found = []
         for count, (linkage, cores) in zip(_NEIGHBOURS, hierarchies, strict=True):
             # A log density has the error count ** -0.5, and the lowest of many passes is tested.
-            errors = math.sqrt(2 * math.log(n_rows / count)) + Z
-            found.append(_peaks(linkage, cores, count, errors / math.sqrt(count) / dimension))
+            errors = math.sqrt(2 * math.log(n_total / count)) + _SPARE
+            margin = errors / math.sqrt(count) / dimension
+            found.append(_peaks(linkage, cores, max(count, least_size(n_total)), margin))
         seeds = max(found, key=lambda each: len(np.unique(each[each >= 0])))
         if seeds.max() < 0:
             return None
@@ -101,7 +109,23 @@ class Tree:
         return np.unique(flooded, return_inverse=True)[1]
 
 
-Z = 0.5
+def _usual(lengths: Array) -> float:
+    """The longest of some sorted edges, but for a twentieth that may lead to stray rows."""
+    return float(lengths[int(0.95 * len(lengths))])
+
+
+def _gap_factor(n_rows: int) -> float:
+    """How many times longer than the usual edges a gap is.
+
+    Among n even rows the longest edge is about log(n) spacings, and one that is f times as long
+    has a chance of n ** (1 - f).
+    """
+    return 1 - math.log(_CHANCE) / math.log(n_rows)
+
+
+def least_size(n_total: int) -> int:
+    """The fewest rows of a cluster: it grows with the table, but its share falls."""
+    return round(math.sqrt(n_total) / 3)
 
 
 def root(parents: list[int], item: int) -> int:
