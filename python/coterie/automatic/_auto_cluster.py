@@ -101,7 +101,7 @@ class AutoCluster(Clusterer):
         if _input.is_sparse(table) and width > _scaling.WIDE:
             if self.types is not None or len(np.atleast_1d(self.ignore)):
                 raise ValueError("types and ignore do not apply to wide sparse rows; slice X")
-            projection = _projection.fit(_projection.directions(table)[sample], seed)
+            projection = _projection.fit_sparse(_projection.directions(table)[sample], seed)
         table = _reading.as_table(_dense(table, projection))
 
         with _job.steps(type(self).__name__, self.verbose, "steps") as advance:

@@ -19,22 +19,17 @@ _SKETCH = 64
 class Projection:
     """Maps dense or sparse rows to their leading components."""
 
-    #: Of sparse rows, only the columns that had a value have a place in `axes`.
-    columns: Array | None
     axes: Array
     #: Where the mean row goes.
     origin: Array
 
     def apply(self, rows: Any) -> Array:
         """The components of each row."""
-        rows = rows if self.columns is None else rows[:, self.columns]
         return np.ascontiguousarray(rows @ self.axes - self.origin)
 
 
 def fit(rows: Any, seed: int) -> Projection:
     """The components that stand above the noise, by randomised subspace iteration."""
-    columns = None if isinstance(rows, np.ndarray) else np.union1d(rows.indices, [0])
-    rows = rows if columns is None else rows[:, columns]
     (n_rows, width), mean = rows.shape, np.asarray(rows.mean(axis=0)).ravel()
     axes = np.random.default_rng(seed).standard_normal((width, min(_SKETCH, width, n_rows)))
     for _ in range(4):
@@ -47,7 +42,16 @@ def fit(rows: Any, seed: int) -> Projection:
     edge = np.median(strengths) * (1 + np.sqrt(aspect)) if is_whole else 1.15 * np.median(strengths)
     count = max(min(int((strengths > edge).sum()), _MOST_COMPONENTS, n_rows // 10), 2)
     axes = np.ascontiguousarray(axes[:, :count])
-    return Projection(columns, axes, mean @ axes)
+    return Projection(axes, mean @ axes)
+
+
+def fit_sparse(rows: Any, seed: int) -> Projection:
+    """Like `fit`, at no cost for the columns that are empty."""
+    columns = np.union1d(rows.indices, [0])
+    narrow = fit(rows[:, columns], seed)
+    axes = np.zeros((rows.shape[1], len(narrow.origin)))
+    axes[columns] = narrow.axes
+    return Projection(axes, narrow.origin)
 
 
 def directions(rows: Any) -> Any:

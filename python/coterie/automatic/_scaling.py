@@ -30,7 +30,7 @@ _UNITS = {"mm", "cm", "m", "km", "px", "ft", "g", "kg", "ms", "s"}
 
 @dataclass(frozen=True, eq=False)
 class Globe:
-    """Maps latitude and longitude to a plane, true in distance and bearing from the rows' middle."""
+    """Maps latitude and longitude to a plane, true in distance and bearing from their middle."""
 
     places: list[int]
     #: East, north and up at the middle.
@@ -93,7 +93,7 @@ class Scaling:
         return rows, is_wild.any(axis=1)
 
     def filled(self, rows: Array) -> Array:
-        """Placed rows, with each blank taken from the donor that is nearest in the other columns."""
+        """Placed rows, each blank taken from the donor that is nearest in the other columns."""
         donors, lacking = self.donors, np.flatnonzero(np.isnan(rows).any(axis=1))
         if donors is not None:
             for start in range(0, len(lacking), 4096):
