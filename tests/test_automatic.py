@@ -188,3 +188,9 @@ def test_the_shape_sets():
     scores = [score(*each)[3] for each in real("shapes")]
     assert len(scores) == 24
     assert np.mean(scores) >= 0.8
+
+
+def test_wild_values_are_mentioned_where_there_are_no_clusters(rng):
+    X = rng.normal(size=(400, 2))
+    X[:2] += 1000
+    assert "in 0.50% of the rows" in cluster(X).reason

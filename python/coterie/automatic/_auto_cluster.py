@@ -99,7 +99,7 @@ class AutoCluster(Clusterer):
         n_rows, width = table.shape
         sample = np.sort(np.random.default_rng(seed).choice(n_rows, min(n_rows, _SAMPLE), False))
         if _input.is_sparse(table) and width > _scaling.WIDE:
-            if self.types is not None or len(np.atleast_1d(self.ignore)):
+            if self.types is not None or np.array(self.ignore, object).size:
                 raise ValueError("types and ignore do not apply to wide sparse rows; slice X")
             projection = _projection.fit_sparse(_projection.directions(table)[sample], seed)
         table = _reading.as_table(_dense(table, projection))

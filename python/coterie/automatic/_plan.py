@@ -88,6 +88,8 @@ def choose(
                 scaling = each.with_donors(rows, rng)
                 break
     notes = _notes([column.name for column in columns], scaling)
+    if rule is None and is_wild.any():
+        notes.append(f"Wild values, in {is_wild.mean():.2%} of the rows, were set aside.")
     if rule and not is_used.all():
         unused = [word.name for word, used in zip(words, is_used, strict=True) if not used]
         notes.append(f"The clusters do not depend on {listing(unused)}.")

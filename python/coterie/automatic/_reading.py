@@ -93,7 +93,7 @@ def fit(
                 reasons[labels[at]] = why
             else:
                 kept.append(at)
-                columns.append(cells.keeping() if _is_unordered(cells) else cells)
+                columns.append(_without_unused(cells))
         used = np.fromiter((labels[at] for at in kept), object)
         source = _cells.Source(iter(columns), (len(rows), len(kept)), used)
         schema, numbers, codes = Schema.of_source(source, [kinds[at] for at in kept])
@@ -110,8 +110,10 @@ def fit(
         raise
 
 
-def _is_unordered(cells: _cells.Cells) -> bool:
-    return isinstance(cells, _cells.Words) and cells.origin != "ordered"
+def _without_unused(cells: _cells.Cells) -> _cells.Cells:
+    if isinstance(cells, _cells.Words) and cells.origin != "ordered":
+        return cells.keeping()
+    return cells
 
 
 def _ignored(ignore: Any, labels: list[Any]) -> dict[Any, str]:

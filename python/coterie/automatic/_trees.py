@@ -52,7 +52,7 @@ class Tree:
         usual = _usual(np.delete(lengths, joins))
         heights = lengths[joins]
         within = np.maximum(np.r_[0.0, heights[:-1]], usual)
-        for at in np.flatnonzero(heights > within * _gap_factor(n_rows)):
+        for at in np.flatnonzero(heights > within * _gap_factor(n_rows)).tolist():
             seeds = self._tight_groups(order[: joins[at]], heights[at], fewest)
             if len(np.unique(seeds[seeds >= 0])) > 1:
                 return self._flood(seeds, order)
