@@ -246,7 +246,11 @@ PROFILES = {
         cloud=touching,
         knows_noise=True,
         exceptions=TAKES_TABLES
-        | {"test_the_seed_decides_the_result": "significant clusters do not hang on the seed"},
+        | {
+            "test_the_seed_decides_the_result": "significant clusters do not hang on the seed",
+            "test_any_container_gives_the_same_bits": "names bear on the scaling; "
+            "test_automatic.py runs every container under names that do not",
+        },
     ),
     "BisectingKMeans": Profile(
         on_cloud=lambda X: {"n_clusters": 40, "n_init": 2},

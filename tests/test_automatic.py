@@ -15,6 +15,8 @@ from benches.automatic_scores import blobs, customers, real, score, words
 from coterie import cluster, datasets
 from coterie.automatic import _classes, _reading, _scaling, _valleys
 from coterie.metrics import adjusted_rand_score
+from tests.contract import test_containers
+from tests.estimators import SUBJECTS
 from tests.support import real_path
 
 
@@ -194,3 +196,10 @@ def test_wild_values_are_mentioned_where_there_are_no_clusters(rng):
     X = rng.normal(size=(400, 2))
     X[:2] += 1000
     assert "in 0.50% of the rows" in cluster(X).reason
+
+
+@pytest.mark.parametrize("container", test_containers.CONTAINERS)
+def test_any_container_gives_the_same_bits_under_neutral_names(container, monkeypatch):
+    monkeypatch.setattr(test_containers, "NAMES", ["x0", "x1", "x2", "x3"])
+    convert = test_containers.CONTAINERS[container]
+    test_containers.test_any_container_gives_the_same_bits(SUBJECTS["AutoCluster"], convert)
