@@ -1,6 +1,7 @@
 """Each picture draws what the result holds, on the Axes that it is given."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,46 @@ def test_a_projection_keeps_clear_groups_apart(form):
 def test_words_and_dates_label_their_axes_as_text(columns):
     table = pd.DataFrame({FORMULA: [FORMULA, "b", None], "day": pd.date_range("2020", periods=3)})
     ax = drawn(plot.clusters, table, [FORMULA, "b", "b"], columns=columns)
-    assert (ticks(ax.xaxis)[1][:3] in ("201", "202")) == (len(columns) == 2)
+    assert ("Jan-02" in ticks(ax.xaxis)) == (len(columns) == 2)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_dates_are_marked_at_round_local_times(zone):
+    days = pd.date_range("2020-01-01", "2020-06-01", freq="MS", tz=zone)
+    ax = drawn(plot.clusters, pd.DataFrame({"day": days}), [0] * 6)
+    assert ticks(ax.xaxis) == ["2020", "Feb", "Mar", "Apr", "May", "Jun"]
+    assert_allclose(np.sort(ax.collections[0].get_offsets()[:, 0]), ax.get_xticks(), rtol=1e-9)
+
+
+def test_dates_that_stand_for_never_are_drawn():
+    table = pd.DataFrame({"day": np.array(["0001-01-01", "2020-01-01", "9999-12-31"], "M8[s]")})
+    assert len(drawn(plot.clusters, table, [0, 0, 1]).collections[0].get_offsets()) == 3
+
+
+def test_rows_with_blanks_are_drawn_or_counted():
+    table = pd.DataFrame({"word": ["a", "b", None, None], "size": [np.nan, 1, 2, 3]})
+    ax = drawn(plot.clusters, table, [0, 0, 1, 1])
+    assert ticks(ax.xaxis) == ["a", "b", "blank"]
+    assert sorted(ax.collections[0].get_offsets()[:, 0].compressed().round()) == [1, 2, 2]
+    assert ax.get_ylabel() == "size (blank in 25% of rows, not drawn)"
+
+
+@pytest.mark.parametrize("labels", [["b", -1, "a"], [5, -1, -2]])
+def test_a_label_keeps_its_colour_in_any_order_of_rows(labels):
+    for order in (labels, labels[::-1]):
+        legend = drawn(plot.clusters, X[:3], order, columns=0).get_legend()
+        assert legend.get_texts()[0].get_text() == f"{labels[2]} (1)"
+        assert_allclose([mark.get_color() for mark in legend.get_lines()], colours([0, 1, -1]))
+
+
+@pytest.mark.parametrize("method", ["silhouette", "elbow", "gap", "bic", "rule_of_thumb"])
+def test_the_elbow_shows_the_curve_and_the_choice(method):
+    chosen = coterie.choose_k(X, method=method, candidates=range(2, 7))
+    ax = drawn(plot.elbow, chosen)
+    assert_array_equal(ax.lines[0].get_xydata().T, [chosen.candidates, chosen.scores])
+    assert ax.lines[-1].get_xdata()[0] == chosen.k
+    assert len(ax.collections) == (method == "gap")
+    assert "_" not in ax.get_ylabel()
 
 
 def test_a_dendrogram_has_scipys_lines():
@@ -105,6 +145,31 @@ def test_a_chain_of_200_000_leaves_is_drawn_from_its_top():
 def test_a_models_clusters_are_coloured():
     ax = drawn(plot.dendrogram, coterie.AgglomerativeClustering(3).fit(X))
     assert len(np.unique(ax.collections[0].get_colors(), axis=0)) == 4
+
+
+@pytest.mark.parametrize(
+    ("model", "leaves"),
+    [
+        (coterie.HDBSCAN(), lambda model: np.arange(300)),
+        (coterie.DIANA(4), lambda model: np.arange(300)),
+        (coterie.BisectingKMeans(4, random_state=0), lambda model: model.labels_),
+        (coterie.Chameleon(4), lambda model: model.parts_),
+        (coterie.CURE(3, random_state=0), None),
+        (coterie.Birch(n_clusters=3), None),
+    ],
+)
+def test_leaves_have_the_colours_of_the_models_labels(model, leaves):
+    tree = model.fit(X).dendrogram_
+    expected = np.empty(tree.n_leaves, int)
+    if leaves:
+        expected[leaves(model)] = model.labels_
+    elif isinstance(model, coterie.CURE):
+        expected = model.labels_[model.sample_indices_]
+    else:
+        expected = model.subcluster_labels_
+    lines = drawn(plot.dendrogram, model, max_leaves=None).collections[0]
+    found = lines.get_colors()[tree.children.ravel().argsort()[: tree.n_leaves]]
+    assert_allclose(found[expected >= 0], colours(expected[expected >= 0]))
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 20, 300])
@@ -196,6 +261,10 @@ def test_series_of_genes_are_drawn_sample_by_sample(picture):
         (plot.reachability, (coterie.OPTICS(),), "not fitted"),
         (plot.u_matrix, (coterie.KMeans(),), "KMeans.*SOM"),
         (plot.dendrogram, (coterie.KMeans(),), "no dendrogram_"),
+        (plot.dendrogram, (coterie.Birch(n_clusters=None).fit(X),), "no dendrogram_"),
+        (plot.elbow, (X,), "ndarray.*ChosenK"),
+        (partial(plot.silhouette, max_rows=None), (X, Y), "max_rows"),
+        (partial(plot.clusters, columns=["a"]), (scipy.sparse.csr_array(X), Y), "choose among"),
         (plot.k_distance, (X, 301), "min_samples"),
         (plot.tanglegram, (linkage(X[:5]), linkage(X[:6])), "different leaves"),
     ],
@@ -203,3 +272,8 @@ def test_series_of_genes_are_drawn_sample_by_sample(picture):
 def test_bad_input_is_named(picture, arguments, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         drawn(picture, *arguments)
+
+
+def test_a_figure_is_not_taken_for_an_axes():
+    with pytest.raises(TypeError, match="ax is of type Figure, not Axes"):
+        plot.clusters(X, Y, ax=Figure())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from coterie import _core, _job, _parameters, _space, metrics
+from coterie._choose_k import ChosenK
 from coterie.density import OPTICS
 from coterie.plot import _drawing
 from coterie.plot._drawing import ACCENT, INK
@@ -14,8 +15,6 @@ from coterie.plot._groups import Groups
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from coterie._choose_k import ChosenK
 
 #: More than a page has dots for.
 _MOST_BARS = 2000
@@ -73,13 +72,22 @@ def k_distance(
 
 
 def elbow(chosen: ChosenK, *, ax: Axes | None = None) -> Axes:
-    """The curve from which `coterie.choose_k` chose, by any of its methods, with the choice."""
+    """The curve from which `coterie.choose_k` chose, by any of its methods, with the choice.
+
+    A gap has a bar of one standard error to each side, since the choice depends on it.
+    """
+    chosen = _drawing.expect("chosen", chosen, ChosenK)
     ax = _drawing.axes(ax)
-    ax.plot(chosen.candidates, chosen.scores, marker="o", markersize=4)
+    ax.errorbar(chosen.candidates, chosen.scores, chosen.errors, marker="o", markersize=4)
     ax.axvline(chosen.k, color=ACCENT, ls="--", lw=1, label=f"k = {chosen.k}")
     ax.legend(frameon=False)
     ax.locator_params(axis="x", integer=True)
-    names = {"elbow": "cost", "gap": "gap statistic", "bic": "BIC"}
+    names = {
+        "elbow": "cost",
+        "gap": "gap statistic",
+        "bic": "BIC",
+        "rule_of_thumb": "distance from sqrt(n / 2)",
+    }
     ax.set(xlabel="clusters", ylabel=names.get(chosen.method, chosen.method))
     return ax
 
@@ -102,7 +110,7 @@ def silhouette(
     space, bound = _space.fit_space(X, metric, params)
     groups = Groups.of(labels, _space.n_rows(space))
     kept = groups.labels
-    if len(kept) > max_rows and not bound.is_precomputed:
+    if len(kept) > _parameters.count("max_rows", max_rows) and not bound.is_precomputed:
         rows = groups.sample(max_rows)
         space, kept = _space.take(space, rows), kept[rows]
     scored = metrics._labelled(space, kept, "ignore")

@@ -27,13 +27,15 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.5)) -> Axes:
             raise ImportError("coterie.plot needs matplotlib; install the plot extra") from error
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
-    return ax
+    from matplotlib.axes import Axes
+
+    return expect("ax", ax, Axes)
 
 
 def expect(name: str, value: object, kind: type[T]) -> T:
     """The value, if it is of this type and is no unfitted model."""
     if not isinstance(value, kind):
-        raise TypeError(f"{name} is of type {type(value).__name__}; give a {kind.__name__}")
+        raise TypeError(f"{name} is of type {type(value).__name__}, not {kind.__name__}")
     getattr(value, "_check_fitted", lambda: None)()
     return value
 

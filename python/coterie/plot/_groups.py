@@ -24,17 +24,17 @@ class Groups(NamedTuple):
 
     @classmethod
     def of(cls, given: Any, n_rows: int) -> Groups:
-        """From labels of any kind."""
-        labels = _labels.integers(given)
-        if len(labels) != n_rows:
-            raise ValueError(f"labels has {len(labels)} values, but X has {n_rows} rows")
-        distinct, first, sizes = np.unique(labels, return_index=True, return_counts=True)
-        values = np.fromiter(given, object) if isinstance(given, list) else np.ravel(given)
-        names = [
-            "noise" if label == -1 else _drawing.text(name)
-            for label, name in zip(distinct, values[first].tolist(), strict=True)
-        ]
-        return cls(labels, distinct, names, sizes)
+        """Whole numbers are kept, and other labels are numbered in their sorted order."""
+        places, found = _labels.places(given)
+        if len(places) != n_rows:
+            raise ValueError(f"labels has {len(places)} values, but X has {n_rows} rows")
+        is_whole = all(type(name) is int and -1 <= name < 2**63 for name in found)
+        numbers = np.array(
+            [name if is_whole or name == -1 else at for at, name in enumerate(found)], np.int64
+        )
+        order = numbers.argsort()
+        names = ["noise" if numbers[at] == -1 else _drawing.text(found[at]) for at in order]
+        return cls(numbers[places], numbers[order], names, np.bincount(places)[order])
 
     def sample(self, max_rows: int) -> Array:
         """About `max_rows` rows in random order. Small clusters get more than their share."""

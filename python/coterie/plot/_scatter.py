@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coterie import _input
+from coterie import _input, _text
 from coterie._table import Column, Schema
 from coterie._types import Array
 from coterie.plot import _drawing
@@ -44,6 +44,8 @@ def clusters(
         About how many rows to draw. A sample keeps some rows of every cluster.
     ax : matplotlib Axes, optional
     """
+    if columns is not None and (isinstance(columns, str) or not np.iterable(columns)):
+        columns = [columns]
     if _input.is_sparse(X):
         X = X.tocsr()
         groups = Groups.of(labels, X.shape[0])
@@ -52,6 +54,7 @@ def clusters(
             columns = np.argsort(-np.bincount(X.indices, minlength=X.shape[1]))[
                 :_MOST_SPARSE
             ].tolist()
+        _check_columns(columns, range(X.shape[1]))
         values = X[:, list(columns)].toarray().T.astype(float)
         shown = [(Column(at, "interval"), cells) for at, cells in zip(columns, values, strict=True)]
     else:
@@ -60,11 +63,8 @@ def clusters(
         rows = groups.sample(max_rows)
         encoded = iter(codes[rows].T), iter(numbers[rows].T)
         found = {each.name: (each, next(encoded[each.is_numeric])) for each in schema.columns}
-        names = (
-            list(found) if columns is None else [columns] if isinstance(columns, str) else columns
-        )
-        if not len(names) or any(name not in found for name in names):
-            raise ValueError(f"columns is {columns!r}; choose among {list(found)!r:.200}")
+        names = list(found) if columns is None else columns
+        _check_columns(names, found.keys())
         shown = [found[name] for name in names]
 
     ax, rng = _drawing.axes(ax, (7.0, 5.0)), np.random.default_rng(0)
@@ -75,24 +75,52 @@ def clusters(
     else:
         points = rng.uniform(-0.3, 0.3, (len(rows), 2))
         for at, (column, cells) in enumerate(shown):
-            jittered = np.where(cells >= 0, cells + points[:, at], np.nan)
-            points[:, at] = cells if column.kind == "interval" else jittered
-            _describe_axis((ax.xaxis, ax.yaxis)[at], column)
+            points[:, at] = _along((ax.xaxis, ax.yaxis)[at], column, cells, points[:, at])
         if len(shown) == 1:
             ax.set_yticks([])
     _draw(ax, points, groups.labels[rows], groups)
     return ax
 
 
-def _describe_axis(axis: Any, column: Column) -> None:
-    name = column.name
-    axis.set_label_text(f"column {name}" if isinstance(name, int) else _drawing.text(name, 60))
+def _check_columns(names: Sequence[Any], known: Collection[Any]) -> None:
+    if not len(names) or any(name not in known for name in names):
+        raise ValueError(f"columns is {names!r}; choose among {list(known)!r:.200}")
+
+
+def _along(axis: Any, column: Column, cells: Array, jitter: Array) -> Array:
+    """Names and marks an axis for a column, and gives the place of each cell on it."""
+    name = (
+        f"column {column.name}" if isinstance(column.name, int) else _drawing.text(column.name, 60)
+    )
     if column.kind != "interval":
-        places = np.arange(len(column.levels))
-        _drawing.name_ticks(axis, places, column.decode(places), 20)
-    elif column.clock:
+        axis.set_label_text(name)
+        levels, is_filled = column.decode(np.arange(len(column.levels))), cells >= 0
+        names = levels if is_filled.all() else [*levels, "blank"]
+        _drawing.name_ticks(axis, np.arange(len(names)), names, 20)
+        return np.where(is_filled, cells, len(levels)) + jitter
+    is_blank = np.isnan(cells)
+    left_out = f" (blank in {_text.percent(is_blank.mean())} of rows, not drawn)"
+    axis.set_label_text(name + left_out if is_blank.any() else name)
+    clock = column.clock
+    if clock and clock.form in ("date", "datetime") and _suits_calendar(cells + clock.origin):
+        import matplotlib.dates
+
+        dates: Any = matplotlib.dates  # it has no annotations
+        locator = dates.AutoDateLocator(clock.zone, minticks=3)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, clock.zone))
+        epoch = np.datetime64(dates.get_epoch(), "s").astype(np.int64)
+        days: Array = (cells + (clock.origin - epoch)) / dates.SEC_PER_DAY
+        return days
+    if clock:
         axis.set_major_formatter(lambda at, _: str(column.decode(np.array([at]))[0])[:16])
         axis.get_major_locator().set_params(nbins=4)
+    return cells
+
+
+def _suits_calendar(seconds: Array) -> bool:
+    """matplotlib fails on an axis that leaves the years 1 to 9999, as 9999-12-31 would make it."""
+    return bool(np.fmax.reduce(np.abs(seconds)) < 1000 * 365 * 86_400)
 
 
 def _projected(shown: list[tuple[Column, Array]]) -> tuple[Array, Array]:

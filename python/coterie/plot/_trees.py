@@ -9,6 +9,8 @@ import numpy as np
 from coterie import _core, _parameters
 from coterie._dendrogram import Dendrogram
 from coterie._types import Array
+from coterie.hierarchy import CURE, Birch, Chameleon
+from coterie.partitioning import BisectingKMeans
 from coterie.plot import _drawing
 
 if TYPE_CHECKING:
@@ -103,16 +105,31 @@ def tanglegram(
 def _cut(given: Any, n_clusters: int | None, height: float | None) -> tuple[Dendrogram, Array]:
     """The tree, and the cluster of each leaf; -1 for all if there is no cut."""
     if hasattr(given, "fit"):
-        if not hasattr(given, "dendrogram_"):
+        if (tree := getattr(given, "dendrogram_", None)) is None:
             raise TypeError(f"this {type(given).__name__} has no dendrogram_; fit one that has")
-        tree, labels = given.dendrogram_, getattr(given, "labels_", None)
-        if n_clusters is None and height is None and labels is not None:
-            n_clusters = min(max(labels.max() + 1, 1), tree.n_leaves)
+        if n_clusters is None and height is None:
+            return tree, _leaf_labels(given, tree)
     else:
         tree = given if isinstance(given, Dendrogram) else Dendrogram(given)
     if n_clusters is None and height is None:
         return tree, np.full(tree.n_leaves, -1)
     return tree, tree.cut(n_clusters, height=height)
+
+
+def _leaf_labels(model: Any, tree: Dendrogram) -> Array:
+    """A model's own label for each leaf. A cut can number its clusters otherwise, or miss them."""
+    labels: Array
+    if isinstance(model, BisectingKMeans):
+        labels = np.arange(tree.n_leaves)
+    elif isinstance(model, Birch):
+        labels = model.subcluster_labels_
+    elif isinstance(model, CURE):
+        labels = model.labels_[model.sample_indices_]
+    elif isinstance(model, Chameleon):
+        labels = _shared(model.labels_, model.parts_)
+    else:
+        labels = model.labels_.clip(min=-1)
+    return labels
 
 
 def _top(tree: Dendrogram, max_leaves: int | None) -> tuple[Dendrogram, Array]:
