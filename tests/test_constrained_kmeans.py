@@ -249,3 +249,10 @@ def test_pairs_in_any_container(convert):
     model, X = ConstrainedKMeans(2, init=[[0], [9]]), [[0], [1], [2], [8], [9], [10]]
     labels = model.fit_predict(X, must_link=convert([(2, 3), (3, 4), (5, 5)]))
     assert labels.tolist() == [0, 0, 1, 1, 1, 1]
+
+
+def test_a_max_size_of_zero_is_not_blamed_on_min_size():
+    with pytest.raises(
+        ValueError, match="max_size is 0 for cluster 1, but no cluster may be empty"
+    ):
+        ConstrainedKMeans(2, max_size=[3, 0]).fit([[0], [1], [2]])

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Set
 from typing import Any, Self
 
 import numpy as np
 
-from coterie import _core, _input, _parameters
+from coterie import _core, _input
 from coterie._centres import Data
 from coterie._types import Array, RandomState
+from coterie.constrained._sizes import Sizes, sizes
 from coterie.partitioning._family import KMeansFamily
-
-Sizes = int | Iterable[int] | None
 
 
 class ConstrainedKMeans(KMeansFamily):
@@ -154,19 +153,7 @@ class ConstrainedKMeans(KMeansFamily):
 
 
 def _limits(min_size: Sizes, max_size: Sizes, n_clusters: int) -> tuple[list[int], list[int]]:
-    """Each limit as no number, one, or one for each cluster."""
-
-    def read(name: str, given: Any) -> list[int]:
-        if given is None:
-            return []
-        if isinstance(given, str | Mapping | Set) or not np.iterable(given):
-            return [_parameters.count(name, given, 0)]
-        sizes = [_parameters.count(f"{name}[{at}]", size, 0) for at, size in enumerate(given)]
-        if len(sizes) != n_clusters:
-            raise ValueError(f"{name} has {len(sizes)} values for {n_clusters} clusters")
-        return sizes
-
-    return read("min_size", min_size), read("max_size", max_size)
+    return sizes("min_size", min_size, n_clusters), sizes("max_size", max_size, n_clusters)
 
 
 def _pairs(name: str, given: Any) -> Array:

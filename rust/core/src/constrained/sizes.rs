@@ -34,6 +34,11 @@ impl Sizes {
         least.iter_mut().for_each(|least| *least = floor.max(*least));
         for (cluster, (least, most)) in least.iter().zip(&most).enumerate() {
             require!(
+                *most >= floor || max_size.is_empty(),
+                "max_size",
+                "is {most} for cluster {cluster}, but no cluster may be empty"
+            );
+            require!(
                 least <= most || max_size.is_empty(),
                 "min_size",
                 "is {least} for cluster {cluster}, more than its max_size of {most}"
