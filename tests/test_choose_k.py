@@ -223,6 +223,20 @@ def test_few_distinct_rows(method, distinct):
     assert chosen.k == chosen.candidates[-1] == distinct
 
 
+@pytest.mark.parametrize("form", [None, "full", "tied", "diag", "spherical", "partition"])
+def test_the_bic_gains_nothing_from_rounding(form):
+    model = (
+        KMeans() if form == "partition" else form and coterie.GaussianMixture(covariance_type=form)
+    )
+    plain = np.random.default_rng(0).normal(size=(400, 2)).round()
+    assert choose_k(plain, model, method="bic", candidates=[1, 2, 3, 12, 25]).k == 1
+    assert choose_k(blobs(4, 400, 4).round(), model, method="bic", candidates=range(1, 10)).k == 4
+
+
+def test_the_elbow_of_a_map_follows_its_clusters():
+    assert choose_k(blobs(), coterie.SOM(), method="elbow", candidates=range(1, 9)).k == 4
+
+
 def test_rule_of_thumb():
     assert choose_k(mixed(200), method="rule_of_thumb").k == 10
     assert choose_k(blobs(n=200), method="rule_of_thumb", candidates=[2, 8, 30]).k == 8

@@ -115,6 +115,8 @@ def test_a_doubtful_file_stops_with_the_option_that_settles_it(run, name):
         (CLEAN.replace(",", " "), "", "one cell.*--delimiter"),
         ("red,S\nred,M\nblue,S\n", "", "'red' .*--header-rows 0"),
         ("a,b\n1,$5\n2,$6\n", "", r"'\$5'.*plain numbers"),
+        ("a,b\n1,5kWh\n2,6kWh\n", "", "'5kWh'"),
+        ("rent\n810,50\n790,00\n1420,25\n", "", "'810,50'.*--delimiter ';' --decimal ,"),
         ("a,b\n1,5 kg\n2,6 kg\n", "", "'5 kg'"),
         ("a\n" + "NA\n" * 9 + "1\n2\n3\n", "", "--blank NA"),
         ("a,b\n1,2024-01-01\n2,never\n3,2024-01-02\n", "", "'never', so a column of dates"),

@@ -90,7 +90,7 @@ def choose_k(
         and "bic" can answer 1. "rule_of_thumb" is ``sqrt(n / 2)``, and fits nothing.
     candidates : sequence of int, optional
         The values of k to try. By default they go up to 20, or to 50 if the best is 19 or 20, but
-        not past ``sqrt(2 * n)``. Those above the number of distinct rows are left out.
+        not past ``sqrt(2 * n)``. Those above the number of distinct rows are not fitted.
     sample_size : int or None, default=5000
         The rows on which silhouettes and gaps are measured; ``None`` for all.
     n_references : int, default=10

@@ -14,6 +14,7 @@ from coterie._sweep import Fit, Sweep
 from coterie._table import BLANK
 from coterie._traits import tally
 from coterie._types import Array, Space
+from coterie.model import SOM
 
 #: A cluster gives a silhouette at least this many rows, however rare it is.
 _LEAST_SAMPLED = 20
@@ -106,7 +107,8 @@ class Scorer:
 
     def cost(self, fit: Fit) -> float:
         """The estimator's inertia, or else the squares within the clusters."""
-        if fit.inertia is not None:
+        # A map's inertia is that of its cells, whatever k is.
+        if fit.inertia is not None and self.sweep.recipe.kind is not SOM:
             return float(fit.inertia)
         labels = members(fit)
         if self.space[1] == "euclidean" and isinstance(self.space[0], np.ndarray):
@@ -135,7 +137,7 @@ class Scorer:
         A class is normal in each numeric column, and has its own shares of the levels of others.
         """
         if hasattr(fit.model, "bic"):
-            return float(fit.model.bic(self.sweep.X))
+            return float(fit.model.bic(self.sweep.X)) + self._gain_from_rounding(fit.model)
         labels = members(fit)
         sizes = np.bincount(labels)
         k = np.count_nonzero(sizes)
@@ -157,6 +159,27 @@ class Scorer:
             n_parameters += k * (n_levels - 1)
         return float(n_parameters * math.log(self.n_rows) - 2 * likelihood)
 
+    def _gain_from_rounding(self, model: Any) -> float:
+        """What a Gaussian mixture's BIC owes to components narrower than the steps of the data."""
+        form = getattr(model, "covariance_type", None)
+        if form is None or not isinstance(self.space[0], np.ndarray):
+            return 0.0
+        spreads, deviations = np.asarray(model.covariances_, float), np.sqrt(self._floors)
+        varies = deviations > 0
+        deviations = deviations[varies]
+        if form in ("full", "tied"):
+            spreads = spreads[..., varies, :][..., varies] / np.outer(deviations, deviations)
+            ratios = np.linalg.eigvalsh(spreads)
+        else:
+            ratios = (spreads[:, varies] if form == "diag" else spreads[:, None]) / deviations**2
+        gains = -np.log(ratios.clip(1e-300, 1)).sum(axis=-1)
+        return float(self.n_rows * (model.weights_ * gains).sum())
+
+    @cached_property
+    def _floors(self) -> Array:
+        rows: Any = self.space[0]
+        return np.array([_least_variance(column) for column in rows.T])
+
     @cached_property
     def _attributes(self) -> tuple[list[tuple[Array, Any, float]], list[tuple[Array, Any, int]]]:
         """The filled cells of each column that says anything, with its least variance or levels."""
@@ -173,9 +196,8 @@ class Scorer:
         numeric, coded = [], []
         for column in numbers:
             is_filled = _mask(~np.isnan(column))
-            if len(steps := np.diff(np.unique(column[is_filled]))):
-                # A rounded value stands for a whole step.
-                numeric.append((column[is_filled], is_filled, float(np.median(steps)) ** 2 / 12))
+            if floor := _least_variance(column):
+                numeric.append((column[is_filled], is_filled, floor))
         for column in codes:
             is_filled = _mask(column != BLANK)
             levels, places = np.unique(column[is_filled], return_inverse=True)
@@ -199,6 +221,12 @@ def _silhouettes(totals: Array, labels: Array) -> Array:
         outer = np.fmin.reduce(means, axis=1)
         values: Array = np.nan_to_num((outer - inner) / np.maximum(outer, inner))
     return values
+
+
+def _least_variance(column: Array) -> float:
+    """A rounded value stands for a whole step, to which a narrower class would give over 100%."""
+    steps = np.diff(np.unique(column[~np.isnan(column)]))
+    return float(np.median(steps)) ** 2 / (2 * math.pi) if len(steps) else 0.0
 
 
 def _mask(is_kept: Array) -> Array | slice:

@@ -22,7 +22,9 @@ from coterie.cli._source import (
 
 # What a person would take for a number or a date, however it is spelled.
 _DIGITS = r"(\d+([.,]\d*)?|[.,]\d+|\d{1,3}([.,'\x{2019}_\pZ]\d{2,3})+([.,]\d+)?)([eE][-+]?\d+)?"
-_UNIT = r"(\pZ?[%\p{Sc}]|\pZ[\pL°/²³]{1,4}|[kmc]?[gm]|°[CF]?)"
+# Not any letters, for 12A and 3rd are words.
+_JOINED = r"[kM]?Wh|[kM]W|[kKMGT]B|[kMG]?Hz|km/h|mph|lbs?|oz|m[lLs]|min|hrs?|yrs?|ft|m[2²³]|k?cal"
+_UNIT = rf"(\pZ?[%\p{{Sc}}]|\pZ[\pL°/²³]{{1,4}}|[kmc]?[gm]|°[CF]?|{_JOINED})"
 _NUMBER = rf"""[-+\x{{2212}}('"=<>~\p{{Sc}}\pZ]*([A-Z]{{3}}\pZ)?{_DIGITS}{_UNIT}?[-)'"\pZ]*"""
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
 _DAY = (

@@ -18,6 +18,7 @@ from coterie.cli._source import DATES, TIMESTAMPS, TYPES, WORDS, Options, Source
 from coterie.cli._terminal import counted
 
 _TOTAL = r"(?i)(grand |sub)?(totals?|sum|average|mean):?"
+_COMMA_NUMBER = r"[-+]?[\d.]*(,\d+)?"
 _TOO_MANY = "quote any that hold the delimiter, or pass --skip N if the header is below line N"
 _ENCODING = "name its encoding, as with --encoding cp1252 or --encoding utf-16"
 
@@ -108,6 +109,12 @@ def _sniffed(
         f"FROM {call('sniff_csv', sniffer | ({} if options.header_rows is None else body))}"
     ).fetchall()[0]
     if skipped > body["skip"]:
+        if delimiter == "," and all(re.fullmatch(_COMMA_NUMBER, x) for x in lines[above + 1 :]):
+            raise CommandError(
+                f"{path}: line {skipped + 1}, {shown(lines[skipped])}, was split at its comma; if "
+                "that marks decimals, pass --delimiter ';' --decimal , or if the table begins "
+                f"there, --skip {skipped}"
+            )
         raise CommandError(
             f"{path}: line {above + 1}, {shown(lines[above])}, has not the {len(columns)} cells of "
             f"line {skipped + 1}; if the table begins there, pass --skip {skipped}, "
