@@ -237,6 +237,15 @@ def test_the_elbow_of_a_map_follows_its_clusters():
     assert choose_k(blobs(), coterie.SOM(), method="elbow", candidates=range(1, 9)).k == 4
 
 
+@pytest.mark.parametrize("method", ["gap", "bic"])
+@pytest.mark.parametrize("X", [blobs(n=120), mixed(120)], ids=["numbers", "mixed"])
+def test_copies_of_rows_are_no_evidence(method, X):
+    settings = {"method": method, "candidates": range(1, 7), "n_references": 3}
+    copied = X.take(np.repeat(np.arange(120), 5), axis=0)
+    once, often = choose_k(X, **settings), choose_k(copied, **settings)
+    np.testing.assert_allclose(often.scores, once.scores)
+
+
 def test_rule_of_thumb():
     assert choose_k(mixed(200), method="rule_of_thumb").k == 10
     assert choose_k(blobs(n=200), method="rule_of_thumb", candidates=[2, 8, 30]).k == 8

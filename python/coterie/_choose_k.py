@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coterie import _cells, _gap, _input, _job, _parameters
+from coterie._copies import originals
 from coterie._k_scores import Scorer, members
 from coterie._sweep import Recipe, Sweep, is_numeric
 from coterie._types import Array, Encoded, RandomState
@@ -140,6 +141,8 @@ def choose_k(
         return ChosenK(k, method, ks, np.abs(ks - root), None, _ending(estimator, recipe.make(k)))
 
     sweep = Sweep(recipe, _transformed(estimator, X))
+    if method in ("gap", "bic"):
+        sweep = _without_copies(sweep)
     scorer = Scorer(sweep, size, seed, n_jobs)
     limit = max(math.isqrt(2 * scorer.n_rows), 4)
     for top in [given[-1]] if given else [min(_USUAL_K, limit), min(_MOST_K, limit)]:
@@ -193,6 +196,20 @@ def _mixtures(n_rows: int, width: int) -> list[Any]:
         return [KMeans()]
     forms = ["diag", "full"] if width > 1 else ["diag"]
     return [GaussianMixture(covariance_type=form, n_init=3) for form in forms]
+
+
+def _without_copies(sweep: Sweep) -> Sweep:
+    """Other estimators may have parameters that count rows or point at them."""
+    recipe, rows = sweep.recipe, sweep.space[0]
+    is_free = recipe.kind in (KMeans, KPrototypes) or hasattr(recipe.kind, "bic")
+    if not is_free or not isinstance(rows, np.ndarray | Encoded):
+        return sweep
+    parts = (rows.numbers, rows.codes) if isinstance(rows, Encoded) else (rows, rows[:, :0])
+    if (kept := originals(*parts)) is None:
+        return sweep
+    if (frame := _input.as_frame(sweep.X)) is not None:
+        return Sweep(recipe, frame[kept].to_native())
+    return Sweep(recipe, _input.grid(sweep.X, keeps_objects=True)[kept])
 
 
 def _last_step(estimator: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from coterie._copies import originals
 from coterie._table import Schema
 from coterie._types import Array
 from coterie.automatic import _classes, _scaling, _search
@@ -59,7 +60,9 @@ def choose(
 ) -> tuple[Plan, list[str]]:
     """A plan, and sentences on how it treats the columns."""
     rng, thresholds = np.random.default_rng(seed), _thresholds(table[0])
-    numbers, codes = _without_copies(*_with_flags(*table, thresholds))
+    numbers, codes = _with_flags(*table, thresholds)
+    if (kept := originals(numbers, codes)) is not None:
+        numbers, codes = numbers[kept], codes[kept]
     columns = list(itertools.compress(schema.numeric, np.isnan(thresholds)))
     words = [*itertools.compress(schema.numeric, ~np.isnan(thresholds)), *schema.coded]
     scalings = _scaling.candidates(columns, numbers, seed)
@@ -101,20 +104,6 @@ def _thresholds(numbers: Array) -> Array:
     thresholds = np.array([each.mean() if len(each) == 2 else np.nan for each in levels])
     # Very many flags are a wide matrix, like any other.
     return thresholds if (~np.isnan(thresholds)).sum() <= 200 else thresholds * np.nan
-
-
-def _without_copies(numbers: Array, codes: Array) -> tuple[Array, Array]:
-    """Rows that are too precise to agree by chance are copies, and no further evidence."""
-    rows = np.ascontiguousarray(np.hstack([numbers, codes]))
-    if not numbers.size:
-        return numbers, codes
-    firsts = np.sort(np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True)[1])
-    if not 30 <= len(firsts) < len(rows):
-        return numbers, codes
-    # The chance that two distinct rows would agree in every column, were the columns independent.
-    shares = (np.unique(each, return_counts=True)[1] / len(firsts) for each in numbers[firsts].T)
-    chance = np.prod([np.square(each).sum() for each in shares])
-    return (numbers[firsts], codes[firsts]) if chance * len(firsts) < 0.1 else (numbers, codes)
 
 
 def listing(names: list[Any], most: int = 6) -> str:
