@@ -284,3 +284,9 @@ def test_progress(capsys):
 def test_bad_input(settings, message):
     with pytest.raises((TypeError, ValueError), match=message):
         choose_k(**{"X": blobs()} | settings)
+
+
+def test_gaps_are_the_same_on_any_threads():
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    one, many = (choose_k(X, method="gap", candidates=range(1, 6), n_jobs=n) for n in (1, 4))
+    assert one.scores.tolist() == many.scores.tolist()

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie import _cells, _gap, _input, _job, _parameters
+from coterie import _cells, _core, _gap, _input, _job, _parameters
 from coterie._copies import originals
 from coterie._k_scores import Scorer, members
 from coterie._sweep import Recipe, Sweep, is_numeric
@@ -23,6 +24,9 @@ _METHODS = ("auto", "silhouette", "elbow", "gap", "bic", "rule_of_thumb")
 
 #: The greatest default candidate, and the greatest if the best lies at the end of those.
 _USUAL_K, _MOST_K = 20, 50
+
+#: The cells of a sample whose k-means takes milliseconds.
+_FEW_CELLS = 500_000
 
 #: Named columns whose deviations differ by more than this are taken to be in different units.
 _UNLIKE = 5
@@ -285,16 +289,24 @@ def _gaps(scorer: Scorer, ks: list[int], n_references: int, verbose: int) -> _Cu
         raise ValueError(f"sample_size is {size}, which is too few rows for k={ks[-1]}")
     tables = _gap.sample_and_references(sweep, scorer.rows, n_references, scorer.seed)
     costs = np.zeros((1 + n_references, len(ks)))
+    # One k-means of a sample is too short to share out, so whole tables run side by side.
+    recipe, n_jobs, threads, rows = sweep.recipe, scorer.n_jobs, 1, scorer.sample[0]
+    if recipe.kind is KMeans and isinstance(rows, np.ndarray) and rows.size <= _FEW_CELLS:
+        threads = _core.thread_count(_parameters.threads(recipe.params["n_jobs"]))
+        recipe, n_jobs = recipe._replace(params=recipe.params | {"n_jobs": 1}), 1
+
+    def fit_table(at: int, table: Any) -> Iterator[None]:
+        own = Scorer(Sweep(recipe, table), size, scorer.seed, n_jobs)
+        distinct = own.distinct_rows(ks[-1])
+        if possible := [k for k in ks if k <= distinct]:
+            for fit in own.sweep.fits(possible):
+                costs[at, ks.index(fit.k)] = own.cost(fit)
+                yield
+        if at == 0:
+            sweep.better_starts = own.sweep.better_starts
+
     with _job.steps("choose_k", verbose, "fits", costs.size) as step:
-        for at, table in enumerate(tables):
-            own = Scorer(Sweep(sweep.recipe, table), size, scorer.seed, scorer.n_jobs)
-            distinct = own.distinct_rows(ks[-1])
-            if possible := [k for k in ks if k <= distinct]:
-                for fit in own.sweep.fits(possible):
-                    costs[at, ks.index(fit.k)] = own.cost(fit)
-                    step()
-            if at == 0:
-                sweep.better_starts = own.sweep.better_starts
+        _job.side_by_side(itertools.starmap(fit_table, enumerate(tables)), threads, step)
     # With a cluster for each distinct row, the cost is 0 but for rounding.
     logs = np.log(np.maximum(costs, 1e-24 * costs.max() or 1))
     gaps = logs[1:].mean(axis=0) - logs[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -52,3 +52,27 @@ def steps(
     with tqdm(desc=title, total=total, unit=f" {unit}") as bar:
         yield bar.update
         bar.total = bar.n = max(bar.n, 1)
+
+
+def side_by_side(tasks: Iterable[Iterator[None]], threads: int, step: Callable[[], object]) -> None:
+    """Runs generators on threads, with a `step` for each yield. An error or Ctrl-C ends all."""
+    is_stopped = False
+
+    def drain(task: Iterator[None]) -> None:
+        for _ in task:
+            if is_stopped:
+                return
+            step()
+
+    if threads == 1:
+        for task in tasks:
+            drain(task)
+        return
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            list(pool.map(drain, tasks))
+        finally:
+            is_stopped = True

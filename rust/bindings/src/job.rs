@@ -39,11 +39,8 @@ impl Job<'_> {
             )
         };
         let mut context = Context::new().with_observer(&observer);
-        if let Some(n_jobs) = *n_jobs {
-            let all_but = |spared: usize| Context::default_threads().saturating_sub(spared);
-            context = context.with_threads(
-                n_jobs.try_into().unwrap_or_else(|_| all_but(n_jobs.unsigned_abs() - 1)),
-            );
+        if n_jobs.is_some() {
+            context = context.with_threads(thread_count(*n_jobs));
         }
         if let Ok(limit) = std::env::var("COTERIE_MEMORY_LIMIT") {
             let invalid = |_| {
@@ -60,6 +57,14 @@ impl Job<'_> {
             None => outcome.map_err(|error| exception(error, names.as_ref())),
         }
     }
+}
+
+/// The threads that `n_jobs` stands for.
+#[pyfunction]
+pub(crate) fn thread_count(n_jobs: Option<isize>) -> usize {
+    let n_jobs = n_jobs.unwrap_or(-1);
+    let all_but = |spared: usize| Context::default_threads().saturating_sub(spared);
+    n_jobs.try_into().unwrap_or_else(|_| all_but(n_jobs.unsigned_abs() - 1)).max(1)
 }
 
 fn exception(error: Error, names: Option<&Bound<'_, PyAny>>) -> PyErr {

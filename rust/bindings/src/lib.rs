@@ -96,6 +96,8 @@ mod _core {
         diana, flat_clusters, fowlkes_mallows, newick, node_starts, optimal_flips, spanning_tree,
     };
     #[pymodule_export]
+    use crate::job::thread_count;
+    #[pymodule_export]
     use crate::maple::maple;
     #[pymodule_export]
     use crate::medoids::{clara, clarans, kmedoids, nearest_medoids};
