@@ -167,6 +167,63 @@ def test_nothing_to_go_on(n_rows):
     assert found.model.predict(frame).tolist() == found.labels.tolist() == [0] * n_rows
 
 
+def test_the_reason_says_when_no_column_is_left():
+    assert "no column is left" in cluster(np.ones((20, 2))).reason
+
+
+def test_blanks_in_a_wide_table_make_no_clusters(rng):
+    truth = np.arange(600) % 3
+    X = rng.normal(size=(600, 40)) + rng.normal(0, 3, (3, 40))[truth]
+    X[rng.random(X.shape) < 0.1] = np.nan
+    assert_finds(X, truth, least=1)
+
+
+def test_a_mostly_blank_column_hides_no_shapes(rng):
+    X, truth = datasets.make_circles(600, noise=0.04, factor=0.4, random_state=0)
+    X = np.c_[X, np.where(rng.random(600) < 0.05, rng.normal(size=600), np.nan)]
+    assert assert_finds(X, truth).left_out == {2: "mostly blank"}
+
+
+@pytest.mark.parametrize("has_words", [False, True])
+def test_rows_of_later_years_are_labelled(rng, has_words):
+    X, truth = blobs(rng, 400, 2, 2, apart=10)
+    frame = pd.DataFrame(X, columns=["age", "spend"]).assign(
+        plan=np.where(truth & has_words, "a", "b")
+    )
+    frame["seen"] = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(90, size=400), "D")
+    found = assert_finds(frame, truth)
+    assert_array_equal(found.model.predict(frame.assign(seen=pd.Timestamp("2022"))), found.labels)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_numbers_held_as_text_are_refused(library):
+    ages = [str(20 + at % 50) for at in range(200)]
+    assert not cluster(library.DataFrame({"age": ages})).has_clusters
+    with pytest.raises(ValueError, match="column 'age' holds numbers as text"):
+        cluster(library.DataFrame({"age": [f"{age}.5" for age in ages]}))
+    ages[7] = "?"
+    with pytest.raises(ValueError, match=r"row 7, column 'age' is '\?', among numbers"):
+        cluster(library.DataFrame({"age": ages}))
+    assert not cluster(library.DataFrame({"age": ages}), types="nominal").left_out
+
+
+def test_a_cell_that_is_a_list_is_named():
+    with pytest.raises(TypeError, match="row 1, column 'tags'"):
+        cluster(pd.DataFrame({"age": [1, 2], "tags": ["a", ["b"]]}))
+
+
+def test_names_in_any_alphabet_tell_units_apart(rng):
+    X, truth = blobs(rng, 300, 2, 2)
+    assert "own spread" in assert_finds(pd.DataFrame(X, columns=["年齢", "収入"]), truth).reason
+
+
+def test_minutes_on_the_phone_are_no_phone_number(rng):
+    frame = pd.DataFrame(
+        rng.integers([0, 10**9], [99, 10**10], (50, 2)), columns=["on_phone", "phone"]
+    )
+    assert list(cluster(frame).left_out) == ["phone"]
+
+
 def test_a_valley_is_deep_only_between_two_modes(rng):
     values = rng.normal(size=4000)
     assert _valleys.depth(values[values < 0], values[values > 0]) < 1

@@ -107,6 +107,13 @@ class AutoCluster(Clusterer):
         with _job.steps(type(self).__name__, self.verbose, "steps") as advance:
             reader, encoded, left_out = _reading.fit(table, sample, self.types, self.ignore)
             plan, notes = _plan.choose(reader.schema, encoded, seed, self.n_jobs, advance)
+            if plan.rule is None and (thin := _mostly_blank(reader, encoded[0])):
+                # Shapes are sought in whole rows, of which such columns leave too few.
+                fewer, encoded, _ = _reading.fit(table, sample, self.types, [*left_out, *thin])
+                second = _plan.choose(fewer.schema, encoded, seed, self.n_jobs, advance)
+                if second[0].rule:
+                    reader, (plan, notes) = fewer, second
+                    left_out |= dict.fromkeys(thin, "mostly blank")
             plan, labels = _by_size(plan, self._label(reader, plan, table))
         if projection:
             count, left_out = len(projection.origin), {}
@@ -117,7 +124,7 @@ class AutoCluster(Clusterer):
         self.n_clusters_, self.has_clusters_ = int(labels.max()) + 1, plan.rule is not None
         parts = plan.rule.parts if plan.rule else None
         self.estimator_ = None if isinstance(parts, LabelledRows) else parts
-        self.reason_ = _reason(plan, labels, notes, left_out)
+        self.reason_ = _reason(plan, labels, notes, left_out, len(reader.places))
         self._remember_columns(width, _reading.names_of(table))
         return self
 
@@ -144,13 +151,23 @@ class AutoCluster(Clusterer):
             return _job.run(call, arguments, self.n_jobs)
 
         blocks = reader.blocks(X, type(self).__name__)
-        return np.concatenate([plan.labels(*block, apply) for block in blocks]).astype(np.int64)
+        forms = [column.clock and column.clock.form for column in reader.schema.numeric]
+        is_date = np.array([form in ("date", "datetime") for form in forms], bool)
+        labels = [plan.labels(*block, is_date, apply) for block in blocks]
+        return np.concatenate(labels).astype(np.int64)
 
 
 def _dense(table: Any, projection: Projection | None) -> Any:
     if projection:
         return projection.apply(_projection.directions(table))
     return table.toarray() if _input.is_sparse(table) else table
+
+
+def _mostly_blank(reader: Reader, numbers: Array) -> list[Any]:
+    """The columns of numbers that most rows lack, if there are others."""
+    shares = zip(reader.schema.numeric, np.isnan(numbers).mean(axis=0), strict=True)
+    names = [column.name for column, share in shares if share > 0.5]
+    return names if len(names) < numbers.shape[1] else []
 
 
 def _by_size(plan: Plan, labels: Array) -> tuple[Plan, Array]:
@@ -165,8 +182,12 @@ def _by_size(plan: Plan, labels: Array) -> tuple[Plan, Array]:
     return replace(plan, rule=replace(plan.rule, clusters=ranks[plan.rule.clusters])), ranks[labels]
 
 
-def _reason(plan: Plan, labels: Array, notes: list[str], left_out: dict[Any, str]) -> str:
-    if plan.rule is None:
+def _reason(
+    plan: Plan, labels: Array, notes: list[str], left_out: dict[Any, str], n_used: int
+) -> str:
+    if n_used == 0:
+        sentences = ["Found no clusters: no column is left to tell the rows apart."]
+    elif plan.rule is None:
         sentences = [
             "Found no clusters: no gap or significant valley in density separates any of the rows."
         ]

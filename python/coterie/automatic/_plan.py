@@ -30,11 +30,17 @@ class Plan:
     #: ``None`` if there are no clusters.
     rule: Rule | None
 
-    def labels(self, numbers: Array, codes: Array, apply: Callable[..., Any]) -> Array:
+    def labels(
+        self, numbers: Array, codes: Array, is_date: Array, apply: Callable[..., Any]
+    ) -> Array:
         """The cluster of each row; -1 if it has a wild value, or no value at all."""
         if self.rule is None:
             return np.zeros(len(codes), np.intp)
         numbers, codes = _with_flags(numbers, codes, self.thresholds)
+        if (is_date := is_date[np.isnan(self.thresholds)]).any():
+            # In time every new row is later than the fitted ones; its other values place it.
+            latest = self.scaling.centres + self.scaling.highs * self.scaling.units
+            numbers = np.where(is_date & (numbers > latest), np.nan, numbers)
         rows, is_wild = self.scaling.place(numbers)
         is_blank = np.isnan(numbers).all(axis=1)
         if isinstance(self.rule.parts, AutoClass):

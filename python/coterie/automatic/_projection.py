@@ -14,6 +14,12 @@ _MOST_COMPONENTS = 24
 #: The components that are computed; the later ones show the level of the noise.
 _SKETCH = 64
 
+#: Blanks are estimated from the nearest few of at most this many rows.
+_DONORS, _NEAREST = 512, 8
+
+#: Each round shrinks the error of a row's blanks to about their share of the row.
+_ROUNDS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Projection:
@@ -26,6 +32,31 @@ class Projection:
     def apply(self, rows: Any) -> Array:
         """The components of each row."""
         return np.ascontiguousarray(rows @ self.axes - self.origin)
+
+    def fill(self, rows: Array) -> Array:
+        """Gives the blanks of centred rows, in place, the values that their components imply."""
+        lacking = np.flatnonzero(np.isnan(rows).any(axis=1))
+        is_blank, block = np.isnan(rows[lacking]), np.nan_to_num(rows[lacking])
+        for _ in range(_ROUNDS):
+            np.copyto(block, block @ self.axes @ self.axes.T, where=is_blank)
+        rows[lacking] = block
+        return rows
+
+
+def completed(rows: Array) -> Array:
+    """The rows, each blank the mean of nearby rows.
+
+    One value for all the blanks of a column would set their rows apart, as a cluster.
+    """
+    is_known, values = ~np.isnan(rows), np.nan_to_num(rows)
+    known, step = is_known.astype(float), -(-len(rows) // _DONORS)
+    given, donors = known[::step], values[::step]
+    costs = values**2 @ given.T + known @ donors.T**2 - 2 * values @ donors.T
+    shared = known @ given.T
+    costs = np.where(shared > 0, costs / np.maximum(shared, 1), np.inf)
+    last = min(_NEAREST, len(donors)) - 1
+    is_near = (costs <= np.partition(costs, last)[:, [last]]).astype(float)
+    return np.where(is_known, rows, is_near @ donors / np.maximum(is_near @ given, 1))
 
 
 def fit(rows: Any, seed: int) -> Projection:

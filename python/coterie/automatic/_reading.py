@@ -19,13 +19,20 @@ _BLOCK = 2**21
 #: With fewer rows, values can be all different, or consecutive, by chance.
 _FEW_ROWS = 12
 
-_KEY_WORDS = {"id", "uuid", "guid", "key", "zip", "zipcode", "postcode", "phone"}
+_KEY_WORDS = {"id", "uuid", "guid", "key", "zip", "zipcode", "postcode"}
 _SERIAL_WORDS = {"no", "nr", "num", "number", "index", "idx", "row", "code", "unnamed"}
+
+#: A number in text. One with a leading zero is a code.
+_NUMERAL = re.compile(r"\s*[-+]?(0|[1-9]\d*)(?P<fraction>\.\d+)?\s*")
+
+#: A column of numbers has at most this many kinds of stray word, in a fifth of its rows.
+_STRAYS = 5
 
 
 def words_in(name: Any) -> list[str]:
     """The words of a column's name, in lower case: ``customerID`` has two."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", str(name))]
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+", str(name))
+    return [word.lower() for word in words]
 
 
 def as_table(X: Any) -> Any:
@@ -88,8 +95,12 @@ def fit(
 
     def read(rows: Any) -> tuple[Reader, tuple[Array, Array], dict[Any, str]]:
         kept, columns, reasons = [], [], dict(left_out)
-        for at, cells in zip(places, _cells.read(_native(rows[:, places])).columns, strict=True):
-            if why := _why_useless(labels[at], cells, n_rows, kinds[at] is not None):
+        unread = _cells.read(_native(rows[:, places])).columns
+        for at in places:
+            with _table._blaming(labels[at]):
+                cells = next(unread)
+                why = _why_useless(labels[at], cells, n_rows, kinds[at] is not None)
+            if why:
                 reasons[labels[at]] = why
             else:
                 kept.append(at)
@@ -143,10 +154,14 @@ def _why_useless(name: Any, cells: _cells.Cells, n_rows: int, is_typed: bool) ->
     if words[-1] in _KEY_WORDS or words[0] == "id":
         return "an identifier, by its name"
     if isinstance(cells, _cells.Words):
+        _refuse_numbers_in_text(cells)
         # Numbers with a stray word among them are an error, which the schema reports.
         is_text = not any(map(_cells.is_number, cells.levels)) or cells.origin != "objects"
         is_varied = len(distinct) > max(len(values) / 2, _FEW_ROWS / 2)
         return "an identifier or free text: most values differ" if is_text and is_varied else None
+    # Minutes on the phone are a measurement.
+    if words[-1] == "phone" and distinct[len(distinct) // 2] >= 1e5:
+        return "an identifier, by its name"
     if len(values) < _FEW_ROWS or len(distinct) < len(values) or values.dtype.kind == "b":
         return None
     if not np.isfinite(distinct).all() or (distinct != np.floor(distinct)).any():
@@ -158,3 +173,21 @@ def _why_useless(name: Any, cells: _cells.Cells, n_rows: int, is_typed: bool) ->
     if is_serial or words[-1] in _SERIAL_WORDS:
         return "an identifier: a serial number"
     return None
+
+
+def _refuse_numbers_in_text(cells: _cells.Words) -> None:
+    """One "?" in a file turns its column into text, whose order would silently be lost."""
+    if cells.origin != "objects" or not all(isinstance(level, str) for level in cells.levels):
+        return
+    numerals = [_NUMERAL.fullmatch(level) for level in cells.levels]
+    n_strays = numerals.count(None)
+    if n_strays > _STRAYS or len(numerals) - n_strays <= _FEW_ROWS:
+        return
+    is_stray = cells.look_up([each is None for each in numerals], False, bool)
+    advice = "convert the column to numbers, ignore it, or set its type to 'nominal'"
+    if 0 < is_stray.mean() <= 0.2:
+        word = cells.levels[cells.codes[is_stray.argmax()]]
+        raise _cells.CellError(is_stray, f"is {word!r:.60}, among numbers held as text; {advice}")
+    # Whole numbers alone are text on purpose, as codes are.
+    if not n_strays and any(each and each["fraction"] for each in numerals):
+        raise ValueError(f"holds numbers as text; {advice}")

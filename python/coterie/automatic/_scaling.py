@@ -87,9 +87,7 @@ class Scaling:
         rows = np.ascontiguousarray(rows.clip(self.lows, self.highs))
         if self.projection:
             # Among many columns, a few far values are usual.
-            return self.projection.apply(np.nan_to_num(rows, copy=False)), is_wild.mean(
-                axis=1
-            ) > 0.5
+            return self.projection.apply(self.projection.fill(rows)), is_wild.mean(axis=1) > 0.5
         return rows, is_wild.any(axis=1)
 
     def filled(self, rows: Array) -> Array:
@@ -141,10 +139,22 @@ def candidates(columns: list[Column], numbers: Array, seed: int) -> list[Scaling
                 scalings = [shared, own] if differs else [shared]
     if len(columns) <= WIDE:
         return scalings
-    return [
-        replace(each, projection=_projection.fit(np.nan_to_num(each.place(numbers)[0]), seed))
-        for each in scalings
-    ]
+    return [_projected(each, numbers, seed) for each in scalings]
+
+
+def _projected(scaling: Scaling, numbers: Array, seed: int) -> Scaling:
+    """Centred on the mean, through which the components pass, so that they can fill blanks."""
+    rows = scaling.place(numbers)[0]
+    if np.isnan(rows).any():
+        rows = _projection.completed(rows)
+    mean = rows.mean(axis=0)
+    return replace(
+        scaling,
+        centres=scaling.centres + mean * scaling.units,
+        lows=scaling.lows - mean,
+        highs=scaling.highs - mean,
+        projection=_projection.fit(rows - mean, seed),
+    )
 
 
 def _named_alike(names: list[Any]) -> bool:
