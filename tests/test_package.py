@@ -25,6 +25,22 @@ print(*set(sys.modules) - before)
     assert not loaded & {"sklearn", "scipy", "pandas", "narwhals", "tqdm", "numpy.random"}
 
 
+def test_each_public_name_can_be_the_first_that_is_used():
+    code = """
+import sys, coterie
+core = coterie._core
+assert [name for name in sys.modules if name.startswith("coterie.")] == ["coterie._core"]
+for name in [*coterie.__all__, "density"]:
+    for module in [module for module in sys.modules if module.startswith("coterie")]:
+        del sys.modules[module]
+    sys.modules["coterie._core"] = core
+    import coterie
+    assert getattr(coterie, name) is not None and name in dir(coterie)
+assert not hasattr(coterie, "KMean")
+"""
+    python("-c", code)
+
+
 def test_works_where_scikit_learn_is_blocked():
     code = """
 import sys
