@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.command")
@@ -23,6 +24,11 @@ def has(subject, need):
     if need == "sample_weight":
         return subject.takes_weights
     return hasattr(subject.cls, need) or subject.takes(need)
+
+
+def pytest_runtest_setup():
+    """A fit without `random_state` draws from NumPy's generator, and no test may pass by luck."""
+    np.random.seed(0)  # noqa: NPY002
 
 
 def pytest_itemcollected(item):

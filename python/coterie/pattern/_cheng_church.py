@@ -61,8 +61,8 @@ class ChengChurch(Biclusterer):
     Examples
     --------
     >>> from coterie import ChengChurch
-    >>> X = [[1, 5, 3, 90], [2, 6, 4, 0], [5, 9, 7, 40], [0, 4, 2, 70], [30, 0, 9, 50]]
-    >>> ChengChurch(1, delta=0.1).fit(X).biclusters_[0]
+    >>> X = [[1, 5, 3, 9], [2, 6, 4, 0], [5, 9, 7, 4], [0, 4, 2, 7], [8, 0, 9, 5]]
+    >>> ChengChurch(1, delta=0.1, random_state=0).fit(X).biclusters_[0]
     Bicluster(rows=[0, 1, 2, 3], columns=[0, 1, 2], score=0)
     """
 
