@@ -5,6 +5,9 @@ pytest.register_assert_rewrite("tests.support", "tests.command")
 
 from tests.estimators import SUBJECTS  # noqa: E402
 
+#: PySpark says this of itself; coterie gives it only Arrow batches.
+_SPARK_ON_PANDAS = "ignore:PySpark does not yet fully support pandas:FutureWarning"
+
 
 def pytest_generate_tests(metafunc):
     """Runs a test that takes `subject` on each estimator that has what its `needs` mark names."""
@@ -33,4 +36,4 @@ def pytest_runtest_setup():
 
 def pytest_itemcollected(item):
     """A warning that no test expects is a failure. The benchmarks' peers are free to warn."""
-    item.add_marker(pytest.mark.filterwarnings("error"), append=False)
+    item.add_marker(pytest.mark.filterwarnings("error", _SPARK_ON_PANDAS), append=False)

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING
 from coterie._core import __version__
 
 if TYPE_CHECKING:
-    from coterie import datasets, distance, hierarchy, metrics, pattern, plot, preprocessing
+    from coterie import (
+        datasets,
+        distance,
+        distributed,
+        hierarchy,
+        metrics,
+        pattern,
+        plot,
+        preprocessing,
+    )
     from coterie._choose_k import ChosenK, choose_k
     from coterie._describe import describe
     from coterie._description import ClusterSummary, Description, Trait
@@ -92,6 +101,7 @@ __all__ = [
     "datasets",
     "describe",
     "distance",
+    "distributed",
     "hierarchy",
     "load",
     "match_labels",

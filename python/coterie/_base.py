@@ -5,12 +5,16 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from coterie import _input, _job, _parameters, _sklearn
+from coterie._predictions import Form, by_partition
 from coterie._types import Array, Sparse
+
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
 
 T = TypeVar("T")
 
@@ -84,6 +88,7 @@ class Estimator:
         self.n_features_in_ = width
         self._names = names
         vars(self).pop("_read_as", None)
+        vars(self).pop("_fitted_on", None)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -141,11 +146,46 @@ class Estimator:
         return self
 
 
+class _LazyLabels:
+    """``labels_`` after a fit on partitions. A fit in memory sets an attribute that hides this."""
+
+    def __get__(self, model: Any, owner: type) -> Any:
+        if (fitted_on := getattr(model, "_fitted_on", None)) is None:
+            raise AttributeError(
+                f"this {owner.__name__} has no labels_: it is not fitted, or no longer has the "
+                "batches or partitions that it was fitted on; use predict"
+            )
+        if "labels" not in fitted_on:
+            fitted_on["labels"] = model.predict(fitted_on["X"])
+        return fitted_on["labels"]
+
+
 class Clusterer(Estimator):
     """An estimator that labels rows."""
 
-    labels_: Array
+    labels_: Array = _LazyLabels()  # type: ignore[assignment]
     fit: Callable[..., Self]
+    predict: Callable[..., Any]
+    #: Fits on partitions and sets every result but ``labels_``, in the methods that can.
+    _fit_parts: Callable[[Partitions], object]
+
+    def _fit_partitions(self, X: Any, sample_weight: Any) -> Self:
+        """Runs `_fit_parts`, and leaves the labels until they are asked for."""
+        from coterie.distributed._open import open_partitions
+
+        data = open_partitions(X, sample_weight, _parameters.threads(self.n_jobs))
+        with _job.steps(type(self).__name__, self.verbose, "passes") as data.ledger.on_pass:
+            self._fit_parts(data)
+        vars(self).pop("labels_", None)
+        if isinstance(X, np.ndarray):
+            # A memory map is an array, which may change before the labels are read.
+            self.labels_ = self.predict(X)
+        elif data.is_rereadable:
+            self._fitted_on = {"X": X}
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_fitted_on"}
 
     def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None) -> Array:
         """Fits, and returns ``labels_``."""
@@ -163,6 +203,7 @@ class Transformer(Estimator):
     def _output_names(self, input_names: list[str]) -> list[str]:
         raise NotImplementedError
 
+    @by_partition(lambda model: Form("x", np.float64, len(model.get_feature_names_out())))
     def transform(self, X: Any) -> Any:
         """The new columns, in the container chosen by `set_output`."""
         return self._as_chosen(self._transform(X), X)

@@ -8,6 +8,8 @@ import numpy as np
 
 from coterie import _core, _input, _sparse
 from coterie._base import Clusterer, Transformer
+from coterie._engines import is_partitioned
+from coterie._predictions import LABELS, on_partitions
 from coterie._types import Array, Sparse
 from coterie._warn import warn_if_fewer
 
@@ -64,6 +66,9 @@ class CentreModel(Centred):
             labels = _core.nearest_centres_of_few(X, self.cluster_centers_)
             if labels is not None:
                 return labels
+        elif is_partitioned(X):
+            lazy: Array = on_partitions(self, "predict", X, LABELS)
+            return lazy
         return self._apply(_core.nearest_centres, self._new_space(X), self._centres())
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from coterie._engines import refuse_partitions
 from coterie._types import Array
 from coterie._warn import warn
 
@@ -30,6 +31,7 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
     """The table behind one interface, or ``None`` if `X` is no table."""
     if isinstance(X, np.ndarray | list | tuple):
         return None
+    refuse_partitions(X)
     import narwhals as nw
 
     if (arrow := nw.dependencies.get_pyarrow()) and isinstance(X, arrow.RecordBatch):
@@ -179,6 +181,7 @@ def condensed(X: Any) -> Array | None:
 def _array(values: Any, name: str) -> Array:
     if is_sparse(values):
         raise TypeError(f"{name} is sparse, but dense data is needed here; use toarray()")
+    refuse_partitions(values, name)
     try:
         # Lists stay objects if they hold text, which would otherwise turn the numbers into text.
         array = _rows_with_text(values) if _starts_with_text(values) else np.asarray(values)

@@ -32,6 +32,9 @@ _READ_AS = "_read_as"
 #: An object of scikit-learn, which means something only within one of its pipelines.
 _ROUTING = "_metadata_request"
 
+#: The partitions of a fit, which stay with their engine.
+_FITTED_ON = "_fitted_on"
+
 # What a constructor raises on parts of the wrong kind, and Python on a tree that is too deep.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError)
 
@@ -109,7 +112,7 @@ def _fields(saved: Saved, value: Any, where: str) -> dict[str, Any]:
         return saved.export(value)
     held = value._asdict() if issubclass(saved.cls, tuple) else vars(value)
     names = [*parameters(saved), _OUTPUT, _READ_AS, *saved.fields]
-    for name in held.keys() - {*names, *saved.caches, _ROUTING}:
+    for name in held.keys() - {*names, *saved.caches, _ROUTING, _FITTED_ON}:
         if not isinstance(getattr(saved.cls, name, None), functools.cached_property):
             raise TypeError(f"{where}.{name} is no part of a saved model; delete that attribute")
     return {name: held[name] for name in names if name in held}

@@ -11,6 +11,7 @@ import numpy as np
 from coterie import _input, _job, _parameters, _sparse
 from coterie._base import Clusterer
 from coterie._labelled import LabelledRows
+from coterie._predictions import by_partition
 from coterie._table import Types
 from coterie._types import Array, RandomState
 from coterie.automatic import _plan, _projection, _reading, _scaling
@@ -132,6 +133,7 @@ class AutoCluster(Clusterer):
         """Fits, and returns ``labels_``."""
         return self.fit(X).labels_
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each raw row; -1 if it has a wild value or only blanks."""
         self._check_fitted()

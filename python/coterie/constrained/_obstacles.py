@@ -8,6 +8,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._centres import Centred
+from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie._warn import warn
 from coterie.constrained import _terrain
@@ -157,6 +158,7 @@ class ObstacleKMedoids(Centred):
         """Fits, and transforms the same rows."""
         return self.fit(X, y, sample_weight, customer_type=customer_type).transform(X)
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The nearest site of each row by path, or -1 if it can reach none.
 

@@ -10,6 +10,7 @@ import numpy as np
 from coterie import _core, _input, _parameters, _space
 from coterie._base import Clusterer
 from coterie._labelled import LabelledRows
+from coterie._predictions import by_partition
 from coterie._types import Array
 
 
@@ -113,6 +114,7 @@ class DBSCAN(Clusterer):
         self._remember_columns(bound.width, bound.names)
         return self
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest core within ``eps_``, or -1.
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._types import Array
 from coterie._warn import warn
 
@@ -140,6 +141,7 @@ class DENCLUE(Clusterer):
         self._remember_columns(rows.shape[1], names)
         return self
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of the attractor that each row climbs to on the fitted density, or -1."""
         rows = self._new_rows(X)

@@ -12,6 +12,7 @@ from coterie import _core, _input, _parameters, _space, _sparse
 from coterie._base import Clusterer
 from coterie._dendrogram import Dendrogram
 from coterie._labelled import LabelledRows
+from coterie._predictions import by_partition
 from coterie._types import Array, Space
 
 _RESELECTABLE = (
@@ -153,6 +154,7 @@ class HDBSCAN(Clusterer):
         model._select(hierarchy, self._weights, self._rows.rows, self._bound)
         return model
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest fitted row, or -1.
 

@@ -13,6 +13,7 @@ import numpy as np
 from coterie import _core, _input, _parameters, _space
 from coterie._base import Clusterer
 from coterie._labelled import LabelledRows
+from coterie._predictions import by_partition
 from coterie._types import Array
 from coterie._warn import warn
 
@@ -202,6 +203,7 @@ class OPTICS(Clusterer):
         plot = self.ordering_, self.reachability_, self.predecessor_
         return self._by_xi(plot, self._weights, steepness)
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The label of each row's nearest fitted row, or -1 if that is too far.
 

@@ -10,6 +10,7 @@ import numpy as np
 from coterie import _box, _core, _input, _parameters, _wild
 from coterie._base import Clusterer
 from coterie._labelled import LabelledRows
+from coterie._predictions import by_partition
 from coterie._shrinking import rules_of
 from coterie._types import Array
 
@@ -128,6 +129,7 @@ class ShrinkingClustering(Clusterer):
         self._remember_columns(width, names)
         return self
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The label of each row's nearest fitted row, or -1 beyond a coarsest cell's diagonal."""
         rows = self._new_rows(X)

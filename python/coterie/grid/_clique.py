@@ -9,6 +9,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters, _wild
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._types import Array
 from coterie.grid._subspace_cluster import SubspaceCluster
 
@@ -124,6 +125,7 @@ class CLIQUE(Clusterer):
         self._remember_columns(width, names)
         return self
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The first of the leading ``n_clusters_`` clusters that holds each row, or -1.
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._types import Array, StingGridChoice, StingTyping
 from coterie.grid._sting_index import Index, Layout, column_of
 from coterie.grid._sting_results import DISTRIBUTIONS, Cells, Regions
@@ -150,6 +151,7 @@ class STING(Clusterer):
         self._remember_columns(width, names)
         return self._hold(index, regions, labels)
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster that each row lies in or, with `border`, beside; otherwise -1."""
         rows = self._new_rows(X)

@@ -10,6 +10,7 @@ import numpy as np
 
 from coterie import _box, _core, _input, _parameters, _wild
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._types import Array
 
 
@@ -135,6 +136,7 @@ class WaveCluster(Clusterer):
         self._remember_columns(width, names)
         return self
 
+    @by_partition()
     def predict(self, X: Any, level: int | None = None) -> Array:
         """The cluster of each row's cell, or -1, at a level from 1; by default at the last."""
         rows, last = self._new_rows(X), len(self.levels_)

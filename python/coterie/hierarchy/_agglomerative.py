@@ -11,6 +11,7 @@ from coterie import _core, _input, _parameters, _space, _sparse
 from coterie._base import Clusterer
 from coterie._dendrogram import Dendrogram
 from coterie._labelled import LabelledRows
+from coterie._predictions import by_partition
 from coterie._types import Array, Space, Sparse
 from coterie._warn import warn, warn_if_fewer
 from coterie.hierarchy._linkage import METHODS
@@ -58,6 +59,7 @@ class _RowTree(Clusterer):
         self._remember_columns(bound.width, bound.names)
         return self
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest fitted row.
 

@@ -12,6 +12,7 @@ import numpy as np
 from coterie import _core, _parameters, _sparse
 from coterie._centres import CentreModel, Data
 from coterie._dendrogram import Dendrogram
+from coterie._predictions import by_partition
 from coterie._types import Array, BirchState
 from coterie._warn import warn
 from coterie.hierarchy._agglomerative import DIANA, AgglomerativeClustering
@@ -179,6 +180,7 @@ class Birch(CentreModel):
         self.fit(X, y, sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each row, by the rule that `refine` chose, or -1 for noise."""
         self._check_fitted()

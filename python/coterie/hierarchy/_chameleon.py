@@ -11,6 +11,7 @@ from coterie import _core, _parameters, _space
 from coterie._base import Clusterer
 from coterie._dendrogram import Dendrogram
 from coterie._labelled import LabelledRows
+from coterie._predictions import by_partition
 from coterie._types import Array
 from coterie._warn import warn_if_fewer
 
@@ -140,6 +141,7 @@ class Chameleon(Clusterer):
         """Fits, and returns ``labels_``."""
         return self.fit(X).labels_
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest fitted row.
 

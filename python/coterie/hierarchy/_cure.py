@@ -8,6 +8,7 @@ from typing import Any, Self
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
 from coterie._dendrogram import Dendrogram
+from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie._warn import warn_if_fewer
 
@@ -137,6 +138,7 @@ class CURE(Clusterer):
             return min(n_rows, max(2500, 100 * n_clusters))
         return _parameters.count("sample_size", self.sample_size)
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest representative; the first one on a tie."""
         rows = self._new_rows(X)

@@ -12,6 +12,7 @@ import numpy as np
 
 from coterie import _core, _input, _job, _parameters
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._table import Schema, Types
 from coterie._types import Array, RandomState
 from coterie.model import _attributes, _class_report
@@ -187,6 +188,7 @@ class AutoClass(Clusterer):
         other._adopt(self.models_[rank])
         return other
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row."""
         rows = self._packed(self._encode(X)[1])

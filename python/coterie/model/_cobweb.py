@@ -11,6 +11,7 @@ import numpy as np
 from coterie import _cells, _parameters
 from coterie._attributes import Acuity, Attributes
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._table import BLANK, Types
 from coterie._types import Array, ConceptRows
 from coterie._warn import warn
@@ -89,6 +90,7 @@ class _ConceptFormation(Clusterer):
             self._label(concepts, limits, is_whole=False)
         return self
 
+    @by_partition()
     def predict(self, X: Any, *, n_clusters: int | None = None, depth: int | None = None) -> Array:
         """The cluster that each row reaches, going to the child that it suits best each time.
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from coterie import _core, _input, _job, _parameters
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie._warn import warn, warn_if_fewer
 from coterie.model import _schedule
@@ -166,6 +167,7 @@ class CompetitiveLearning(Clusterer):
         """Makes one pass over `X`. A drawn start needs a row for each unit in the first batch."""
         return self._learn(X, sample_weight, is_batch=True)
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The winner of each row; the lower unit on a tie."""
         is_plain = self.__sklearn_is_fitted__() and not (self._binary or self.hidden_weights_)

@@ -10,6 +10,7 @@ import numpy as np
 
 from coterie import _core, _input, _job, _parameters, _sklearn
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie._warn import warn
 from coterie.model import _em
@@ -195,6 +196,7 @@ class GaussianMixture(Clusterer):
                 steps, form, count, (method, (seed + restart * 0x9E3779B97F4A7C15) % 2**64), given
             )
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The likeliest component of each row; the lower one on a tie."""
         return self._apply(_core.gaussian_labels, self._new_rows(X), self._mixture().native())

@@ -8,6 +8,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer, Transformer
+from coterie._predictions import by_partition
 from coterie._types import Array, Job, RandomState
 from coterie._warn import warn
 from coterie.hierarchy import AgglomerativeClustering
@@ -165,6 +166,7 @@ class SOM(Clusterer, Transformer):
             return few
         return self._apply(_core.nearest_centres, _space(self._new_rows(X)), units)
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest unit."""
         winners = self.best_units(X)

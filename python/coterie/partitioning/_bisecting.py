@@ -8,6 +8,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._dendrogram import Dendrogram
+from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie.partitioning._family import KMeansFamily
 
@@ -112,6 +113,7 @@ class BisectingKMeans(KMeansFamily):
         # Clusters are numbered from left to right.
         return tree(leaves[tree(leaves).leaves()])
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The leaf that each row reaches by going to the nearer centre at every split."""
         space = self._new_space(X)

@@ -9,6 +9,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters, _space
 from coterie._centres import Centred
+from coterie._predictions import by_partition
 from coterie._types import Array, Space
 
 
@@ -47,6 +48,7 @@ class MedoidModel(Centred):
         self._remember_columns(bound.width, bound.names)
         return self
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The nearest medoid of each row; the lower one on a tie.
 

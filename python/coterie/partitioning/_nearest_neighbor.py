@@ -11,6 +11,7 @@ import numpy as np
 
 from coterie import _core, _parameters, _space, _stream
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._types import Array, Space
 
 _NO_LABELS = np.empty(0, np.int32)
@@ -140,6 +141,7 @@ class NearestNeighborClustering(Clusterer):
         self._remember_columns(bound.width, bound.names)
         return self
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest fitted row within the threshold, or -1.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._centres import Centred
+from coterie._predictions import by_partition
 from coterie._table import Schema, Types
 from coterie._types import Array, PrototypeModel, RandomState
 from coterie._warn import warn
@@ -40,6 +41,7 @@ class _Prototypes(Centred):
         self._fit(table, sample_weight)
         return self
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row; the lower one on a tie."""
         return self._apply(_core.nearest_prototypes, self._encode(X), self._model, None)[0]

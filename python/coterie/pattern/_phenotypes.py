@@ -8,6 +8,7 @@ import numpy as np
 
 from coterie import _core, _input, _job, _parameters
 from coterie._base import Clusterer
+from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie._warn import warn_if_fewer
 from coterie.pattern._family import Biclusterer, read
@@ -144,6 +145,7 @@ class PhenotypeMiner(Biclusterer, Clusterer):
         """Fits, and returns ``labels_``."""
         return self.fit(X).labels_
 
+    @by_partition()
     def predict(self, X: Any) -> Array:
         """The phenotype of the nearest fitted sample, on the informative genes as they were scaled.
 

@@ -1,0 +1,72 @@
+"""Letting a method that answers for each row take data in partitions."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from coterie._engines import is_partitioned
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Form(NamedTuple):
+    """What an answer looks like. A lazy result must say so before it is computed."""
+
+    #: The name of its column in a table.
+    name: str
+    dtype: type[np.generic]
+    #: Values for each row, or ``None`` for a single one.
+    width: int | None = None
+
+
+LABELS = Form("cluster", np.int32)
+
+
+def on_partitions(model: Any, method: str, X: Any, form: Form, /, **options: Any) -> Any:
+    """The answers of ``model.method`` in the container that suits the partitions of `X`."""
+    from coterie.distributed._open import open_partitions
+
+    model._check_fitted()
+    # A lazy result must not follow a later refit.
+    asking = Asking(copy.copy(model), method, options)
+    return open_partitions(X, n_jobs=model.n_jobs).answer(asking, form)
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A call of a model's method on one part, with the threads that the part may use."""
+
+    model: Any
+    method: str
+    options: dict[str, Any]
+
+    def __call__(self, part: Any) -> Any:
+        model = self.model
+        if getattr(model, "n_jobs", part.n_jobs) != part.n_jobs:
+            model = copy.copy(model)
+            model.n_jobs = part.n_jobs
+        return getattr(model, self.method)(part.rows, **self.options)
+
+
+def by_partition(form: Form | Callable[[Any], Form] = LABELS) -> Callable[[Method], Method]:
+    """Marks a method whose answer for a row depends on that row alone."""
+
+    def decorate(method: Method) -> Method:
+        @functools.wraps(method)
+        def answer(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+            if type(X) is np.ndarray or not is_partitioned(X):
+                return method(self, X, *arguments, **options)
+            self._check_fitted()
+            options |= zip(method.__code__.co_varnames[2:], arguments, strict=False)
+            shape = form if isinstance(form, Form) else form(self)
+            return on_partitions(self, method.__name__, X, shape, **options)
+
+        return cast(Method, answer)
+
+    return decorate

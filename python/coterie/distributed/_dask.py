@@ -1,0 +1,161 @@
+"""The back end for Dask arrays and frames. Dask schedules, retries and spills."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+import dask
+import dask.array as da
+import numpy as np
+
+from coterie._predictions import Form
+from coterie._types import Array
+from coterie.distributed._part import Part, Reader, Weighted, answers, to_keep
+from coterie.distributed._partitions import Partitions
+
+T = TypeVar("T")
+
+#: Summaries that one task merges.
+_FAN_IN = 16
+
+#: Dask runs a task on each of a worker's cores already.
+_THREADS = 1
+
+delayed: Any = dask.delayed
+
+
+class DaskPartitions(Partitions):
+    """The blocks of rows of an array, or the partitions of a frame."""
+
+    def __init__(self, X: Any, sample_weight: Any) -> None:
+        if getattr(X, "ndim", None) != 2:
+            raise ValueError(f"X is a {type(X).__name__} without rows and columns")
+        is_column = isinstance(sample_weight, str)
+        self.is_array = isinstance(X, da.Array)
+        if self.is_array and X.numblocks[1] > 1:
+            X = X.rechunk({1: -1})
+        super().__init__(X, Reader(sample_weight if is_column else None))
+        #: For each partition, a lazy list of its batches.
+        self.blocks = [delayed(_listed)(block) for block in _blocks(X)]
+        if sample_weight is not None and not is_column:
+            pairs = zip(self.blocks, self._weight_blocks(sample_weight), strict=True)
+            self.blocks = [delayed(_weighted)(block, weights) for block, weights in pairs]
+
+    def _weight_blocks(self, weights: Any) -> list[Any]:
+        X = self.source
+        if np.isscalar(weights):
+            return [weights] * X.npartitions
+        if self.is_array and not np.isnan(X.shape[0]) and not hasattr(weights, "divisions"):
+            weights = da.asarray(weights)
+            if weights.shape != X.shape[:1]:
+                raise ValueError(f"sample_weight has shape {weights.shape} for {len(X)} rows")
+            weights = weights.rechunk(X.chunks[:1])
+        if getattr(weights, "npartitions", None) != X.npartitions:
+            raise ValueError(
+                "sample_weight must name a column of X, or be a Dask collection with the same "
+                "partitions"
+            )
+        return _blocks(weights)
+
+    def _example(self) -> Any:
+        X = self.source
+        return np.empty((0, X.shape[1]), X.dtype) if self.is_array else X._meta
+
+    def each(self, task: Callable[[Iterable[Part]], Any]) -> list[Any]:
+        """The lazy result of `task` for each partition."""
+        # One key holds the work, so that it is sent once and Dask does not search it.
+        work = delayed(_Work(self.reader, task), traverse=False)
+        return [delayed(_Work.run)(work, at, block) for at, block in enumerate(self.blocks)]
+
+    def _combine(self, task: Callable[[Iterable[Part]], T], merge: Callable[[T, T], T]) -> T:
+        results = self.each(task)
+        merge_all = functools.partial(functools.reduce, merge)
+        while len(results) > 1:
+            groups = (results[at : at + _FAN_IN] for at in range(0, len(results), _FAN_IN))
+            results = [delayed(merge_all)(group) for group in groups]
+        merged: T = results[0].compute()
+        return merged
+
+    @contextmanager
+    def kept(self) -> Iterator[Self]:
+        # Without a cluster nothing spills, so keeping the parts would collect them.
+        if not _has_cluster():
+            yield self
+            return
+        view = copy.copy(self)
+        view.blocks, view.reader = list(dask.persist(*self.each(_kept))), Reader()
+        try:
+            yield view
+        finally:
+            view.blocks = []
+
+    def answer(self, call: Callable[[Part], Any], form: Form) -> Any:
+        X, work = self.source, _Answer(self.reader, call, form)
+        if not self.is_array:
+            return X.map_partitions(work.of_frame, meta=work.of_frame(X._meta))
+        meta = work.of_block(self._example())
+        if form.width is None:
+            return X.map_blocks(work.of_block, drop_axis=1, meta=meta, dtype=form.dtype)
+        chunks = X.chunks[0], (form.width,)
+        return X.map_blocks(work.of_block, chunks=chunks, meta=meta, dtype=form.dtype)
+
+    def with_column(self, call: Callable[[Part], Any], form: Form) -> Any:
+        if self.is_array:
+            raise TypeError("X is a Dask array, so it takes no column; use predict")
+        return self.source.assign(**{form.name: self.answer(call, form)})
+
+
+def _blocks(collection: Any) -> list[Any]:
+    return list(
+        np.ravel(collection.to_delayed())
+        if isinstance(collection, da.Array)
+        else collection.to_delayed()
+    )
+
+
+def _listed(block: Any) -> list[Any]:
+    return [block]
+
+
+def _weighted(block: list[Any], weights: Any) -> list[Weighted]:
+    return [Weighted(block[0], weights)]
+
+
+def _kept(parts: Iterable[Part]) -> list[Part | Exception]:
+    return list(to_keep(parts))
+
+
+def _has_cluster() -> bool:
+    return hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info")
+
+
+class _Work:
+    def __init__(self, reader: Reader, task: Callable[[Iterable[Part]], Any]) -> None:
+        self.reader, self.task = reader, task
+
+    def run(self, partition: int, batches: list[Any]) -> Any:
+        return self.task(self.reader.parts(partition, batches, _THREADS))
+
+
+class _Answer:
+    def __init__(self, reader: Reader, call: Callable[[Part], Any], form: Form) -> None:
+        self.reader, self.call, self.form = reader, call, form
+
+    def of_block(self, block: Any, block_id: tuple[int, ...] = (0,)) -> Array:
+        _, dtype, width = self.form
+        for part in self.reader.parts(block_id[0], [block], _THREADS):
+            return answers(part, self.call, dtype)
+        return np.empty((0,) if width is None else (0, width), dtype)
+
+    def of_frame(self, frame: Any, partition_info: dict[str, Any] | None = None) -> Any:
+        import pandas as pd
+
+        values = self.of_block(frame, (partition_info["number"] if partition_info else 0,))
+        name, _, width = self.form
+        if width is None:
+            return pd.Series(values, frame.index, name=name)
+        return pd.DataFrame(values, frame.index, [f"{name}{at}" for at in range(width)])

@@ -1,0 +1,48 @@
+"""Choosing the back end for some data."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from coterie._engines import engine_of
+from coterie._predictions import LABELS, Asking
+from coterie.distributed._local import LocalPartitions
+from coterie.distributed._partitions import Partitions
+
+
+def open_partitions(X: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Partitions:
+    """`X` behind the one interface. Nothing is read yet."""
+    engine = engine_of(X)
+    if engine == "dask":
+        from coterie.distributed._dask import DaskPartitions
+
+        return DaskPartitions(X, sample_weight)
+    if engine == "spark":
+        from coterie.distributed._spark import SparkPartitions
+
+        return SparkPartitions(X, sample_weight)
+    return LocalPartitions(X, sample_weight, n_jobs)
+
+
+def add_clusters(model: Any, X: Any, column: str = "cluster") -> Any:
+    """A table in partitions, with the cluster of each row as one more column. It is lazy.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+        Anything with ``predict``. It picks its columns by name, and the others pass through.
+    X : Spark DataFrame, Dask frame, or source of batches
+        The rows to label.
+    column : str, default="cluster"
+        The name of the new column.
+
+    Returns
+    -------
+    Spark DataFrame, Dask frame, or iterator of tables
+    """
+    data = open_partitions(X, n_jobs=getattr(model, "n_jobs", None))
+    names = data.columns()[1]
+    if names is not None and column in names.tolist():
+        raise ValueError(f"X has a column {column!r} already; give another name as column")
+    return data.with_column(Asking(copy.copy(model), "predict", {}), LABELS._replace(name=column))

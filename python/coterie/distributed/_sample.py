@@ -1,0 +1,73 @@
+"""Random rows of data in partitions. The draw does not depend on how the rows are split."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coterie import _input
+from coterie._types import Array
+from coterie.distributed._part import Part
+from coterie.distributed._partitions import Partitions
+
+
+class Sample(NamedTuple):
+    """Rows in the order in which they were drawn, so that any first few are a sample too."""
+
+    keys: Array
+    #: Their places in the whole data.
+    indices: Array
+    weights: Array
+    #: Arrays with one entry for each of them.
+    values: tuple[Array, ...]
+
+
+def uniform(seed: int, stream: int, first_row: int, size: int) -> Array:
+    """For each of some rows, a number in [0, 1) that depends on its place alone."""
+    return np.random.Generator(np.random.PCG64([seed, stream]).advance(first_row)).random(size)
+
+
+def _matrix_rows(part: Part, listed: Array) -> tuple[Array, ...]:
+    return (_input.take_rows(part.rows, listed),)
+
+
+def sample(
+    data: Partitions,
+    size: int,
+    seed: int,
+    *,
+    by_weight: bool = False,
+    take: Callable[[Part, Array], tuple[Array, ...]] = _matrix_rows,
+) -> Sample:
+    """Up to `size` different rows of some weight, in one pass after the rows are counted.
+
+    They are equally likely, or `by_weight` as in Efraimidis and Spirakis (2006).
+    """
+    draw = partial(_draw, size, seed, by_weight, take, data.offsets())
+    drawn: Sample = data.reduce(draw, partial(_merge, size))
+    return drawn
+
+
+def _draw(size: int, seed: int, by_weight: bool, take: Any, offsets: Array, part: Part) -> Sample:
+    first_row = part.first_row(offsets)
+    weights = np.ones(part.size) if part.weights is None else part.weights
+    keys, listed = uniform(seed, 0, first_row, part.size), np.flatnonzero(weights)
+    keys = -np.log1p(-keys[listed]) / weights[listed] if by_weight else keys[listed]
+    least = _least(keys, size)
+    listed = listed[least]
+    return Sample(keys[least], first_row + listed, weights[listed], take(part, listed))
+
+
+def _merge(size: int, left: Sample, right: Sample) -> Sample:
+    least = _least(np.concatenate([left.keys, right.keys]), size)
+    pairs = zip((*left[:3], *left.values), (*right[:3], *right.values), strict=True)
+    keys, indices, weights, *values = (np.concatenate(pair)[least] for pair in pairs)
+    return Sample(keys, indices, weights, tuple(values))
+
+
+def _least(keys: Array, size: int) -> Array:
+    some = np.argpartition(keys, size)[:size] if size < len(keys) else np.arange(len(keys))
+    return some[np.argsort(keys[some], kind="stable")]
