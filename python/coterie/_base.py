@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from coterie import _input, _job, _parameters, _sklearn
-from coterie._predictions import Form, by_partition
+from coterie._engines import is_partitioned
+from coterie._predictions import Form, on_partitions
 from coterie._types import Array, Sparse
 
 if TYPE_CHECKING:
@@ -203,10 +204,16 @@ class Transformer(Estimator):
     def _output_names(self, input_names: list[str]) -> list[str]:
         raise NotImplementedError
 
-    @by_partition(lambda model: Form("x", np.float64, len(model.get_feature_names_out())))
     def transform(self, X: Any) -> Any:
         """The new columns, in the container chosen by `set_output`."""
-        return self._as_chosen(self._transform(X), X)
+        if not is_partitioned(X):
+            return self._as_chosen(self._transform(X), X)
+        names = self.get_feature_names_out().tolist()
+        form = Form(type(self).__name__.lower(), np.floating, len(names))
+        values = on_partitions(self, "_transform", X, form)
+        if hasattr(values, "divisions"):
+            values.columns = names
+        return self._as_chosen(values, X) if isinstance(values, np.ndarray) else values
 
     def _as_chosen(self, values: Any, X: Any) -> Any:
         """An array or a table, made from `X`, in the container chosen by `set_output`."""

@@ -24,9 +24,11 @@ def engine_of(X: Any) -> Engine | None:
     if "pyspark" in homes:
         return "spark"
     if "pyarrow" in homes:
-        readers = ("to_batches", "iter_batches", "read_next_batch", "fragments")
+        readers = ("to_batches", "iter_batches", "read_next_batch")
         is_source = not hasattr(X, "shape") and any(hasattr(type(X), name) for name in readers)
         return "batches" if is_source else None
+    if "polars" in homes:
+        return "batches" if hasattr(X, "collect_batches") else None
     is_stream = hasattr(X, "__iter__") and not any(
         hasattr(type(X), name) for name in ("__len__", "__array__", "shape", "collect")
     )
@@ -36,7 +38,9 @@ def engine_of(X: Any) -> Engine | None:
 def is_partitioned(X: Any) -> bool:
     """Whether a method that can take `X` a part at a time should do so."""
     if isinstance(X, np.ndarray):
-        return isinstance(X, np.memmap) and X.ndim == 2 and X.nbytes >= LEAST_MAPPED_BYTES
+        # A copy of a map keeps its class, but has no mode.
+        is_mapped = isinstance(X, np.memmap) and X.mode is not None
+        return is_mapped and X.ndim == 2 and X.nbytes >= LEAST_MAPPED_BYTES
     return engine_of(X) is not None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +12,9 @@ import numpy as np
 from coterie._types import RandomState
 
 _LARGEST_COUNT = 2**63 - 1
+
+#: The threads that an engine gave the running task. They take the place of every ``n_jobs``.
+THREADS_OF_TASK: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def count(name: str, value: object, least: int = 1) -> int:
@@ -69,8 +73,8 @@ def per_column(name: str, given: Any, labels: list[Any], default: Any) -> list[A
 
 def threads(n_jobs: object) -> int | None:
     """``None`` for every core, a count, or -1 for all cores, -2 for all but one, and so on."""
-    if n_jobs is None:
-        return None
+    if (granted := THREADS_OF_TASK.get()) or n_jobs is None:
+        return granted
     if (checked := count("n_jobs", n_jobs, -_LARGEST_COUNT)) == 0:
         raise ValueError("n_jobs is 0; give a number of threads, or None for every core")
     return checked

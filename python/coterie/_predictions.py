@@ -20,6 +20,7 @@ class Form(NamedTuple):
 
     #: The name of its column in a table.
     name: str
+    #: ``np.floating`` stands for the precision of an array.
     dtype: type[np.generic]
     #: Values for each row, or ``None`` for a single one.
     width: int | None = None
@@ -35,23 +36,23 @@ def on_partitions(model: Any, method: str, X: Any, form: Form, /, **options: Any
     model._check_fitted()
     # A lazy result must not follow a later refit.
     asking = Asking(copy.copy(model), method, options)
-    return open_partitions(X, n_jobs=model.n_jobs).answer(asking, form)
+    data = open_partitions(X)
+    if form.dtype is np.floating:
+        is_single = getattr(data.example(), "dtype", None) == np.float32
+        form = form._replace(dtype=np.float32 if is_single else np.float64)
+    return data.answer(asking, form)
 
 
 @dataclass(frozen=True)
 class Asking:
-    """A call of a model's method on one part, with the threads that the part may use."""
+    """A call of a model's method on one part."""
 
     model: Any
     method: str
     options: dict[str, Any]
 
     def __call__(self, part: Any) -> Any:
-        model = self.model
-        if getattr(model, "n_jobs", part.n_jobs) != part.n_jobs:
-            model = copy.copy(model)
-            model.n_jobs = part.n_jobs
-        return getattr(model, self.method)(part.rows, **self.options)
+        return getattr(self.model, self.method)(part.rows, **self.options)
 
 
 def by_partition(form: Form | Callable[[Any], Form] = LABELS) -> Callable[[Method], Method]:

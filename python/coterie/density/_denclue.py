@@ -10,7 +10,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
-from coterie._predictions import by_partition
+from coterie._predictions import Form, by_partition
 from coterie._types import Array
 from coterie._warn import warn
 
@@ -147,11 +147,13 @@ class DENCLUE(Clusterer):
         rows = self._new_rows(X)
         return self._labels_of(self._apply(self._survey.indexed(self._apply).attractors_of, rows))
 
+    @by_partition(Form("density", np.float64))
     def density(self, X: Any) -> Array:
         """The density at each row, on the scale of `noise_level`."""
         densities: Array = np.exp(self._log_densities(X))
         return densities
 
+    @by_partition(Form("log_density", np.float64))
     def score_samples(self, X: Any) -> Array:
         """The logarithm of the probability density at each row, as from `KernelDensity`."""
         logarithms = self._log_densities(X)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from coterie import _input, _parameters
+from coterie._engines import engine_of
 
 #: Values in a batch that coterie cuts itself: enough to keep all threads busy.
 _BATCH_VALUES = 2**21
@@ -18,9 +19,9 @@ _BATCH_VALUES = 2**21
 class Batches:
     """Rows that are read a batch at a time, so that only one batch is in memory.
 
-    An Arrow dataset, a function that returns batches, an iterator of batches and a large
-    memory-mapped array need no wrapper. Wrap a path, a list of batches, or anything of which
-    only some columns count.
+    An Arrow dataset, a Polars query, a function that returns batches, an iterator of batches and
+    a large memory-mapped array need no wrapper. Wrap a path, a list of batches, or anything of
+    which only some columns count.
 
     Parameters
     ----------
@@ -48,7 +49,9 @@ class Batches:
             import pyarrow.dataset
 
             source = pyarrow.dataset.dataset(source, format="parquet", partitioning="hive")
-        if not (callable(source) or isinstance(source, Iterable) or _is_arrow(source)):
+        if engine_of(source) in ("dask", "spark"):
+            raise TypeError("source has partitions already; give it to the estimator as it is")
+        if not (callable(source) or isinstance(source, Iterable) or engine_of(source)):
             raise TypeError(
                 f"source is of type {type(source).__name__}; give a path, an Arrow dataset, an "
                 "array, a table, batches, or a function that returns batches"
@@ -68,17 +71,20 @@ class Batches:
         for batch in self._given():
             yield from self._cut(self._narrowed(batch))
 
-    def _given(self) -> Iterable[Any]:
+    def _given(self) -> Any:
         source = self.source
         if hasattr(source, "shape"):
             return [source]
         if hasattr(source, "iter_batches"):
-            return source.iter_batches(self._rows(source.schema), columns=self.columns)  # type: ignore[no-any-return]
+            return source.iter_batches(self._rows(source.schema), columns=self.columns)
         if hasattr(source, "get_fragments"):
             return self._of_dataset(source)
+        if hasattr(source, "collect_batches"):
+            chosen = source if self.columns is None else source.select(self.columns)
+            return chosen.collect_batches(chunk_size=self._rows(chosen.collect_schema()))
         if hasattr(source, "to_batches"):
-            return source.to_batches()  # type: ignore[no-any-return]
-        return source() if callable(source) else source  # type: ignore[no-any-return]
+            return source.to_batches()
+        return source() if callable(source) else source
 
     def _of_dataset(self, dataset: Any) -> Iterator[Any]:
         # A scan of the whole reads ahead without limit when its consumer is the slower.
@@ -114,10 +120,6 @@ class Batches:
                 _release_pages(batch)
             else:
                 yield batch[start : start + step]
-
-
-def _is_arrow(source: Any) -> bool:
-    return type(source).__module__.startswith("pyarrow")
 
 
 def _release_pages(mapped: np.memmap[Any, Any]) -> None:

@@ -94,14 +94,14 @@ class DaskPartitions(Partitions):
             view.blocks = []
 
     def answer(self, call: Callable[[Part], Any], form: Form) -> Any:
-        X, work = self.source, _Answer(self.reader, call, form)
+        X, asker = self.source, _Answer(self.reader, call, form)
+        # One key holds the model, so that a worker gets it and builds its index once.
+        work = delayed(asker, traverse=False)
         if not self.is_array:
-            return X.map_partitions(work.of_frame, meta=work.of_frame(X._meta))
-        meta = work.of_block(self._example())
-        if form.width is None:
-            return X.map_blocks(work.of_block, drop_axis=1, meta=meta, dtype=form.dtype)
-        chunks = X.chunks[0], (form.width,)
-        return X.map_blocks(work.of_block, chunks=chunks, meta=meta, dtype=form.dtype)
+            return X.map_partitions(_answer_frame, work, meta=_answer_frame(X._meta, asker))
+        meta = asker.of(self._example(), 0)
+        shape = {"drop_axis": 1} if form.width is None else {"chunks": (X.chunks[0], (form.width,))}
+        return X.map_blocks(_answer_block, work, meta=meta, dtype=form.dtype, **shape)
 
     def with_column(self, call: Callable[[Part], Any], form: Form) -> Any:
         if self.is_array:
@@ -145,17 +145,22 @@ class _Answer:
     def __init__(self, reader: Reader, call: Callable[[Part], Any], form: Form) -> None:
         self.reader, self.call, self.form = reader, call, form
 
-    def of_block(self, block: Any, block_id: tuple[int, ...] = (0,)) -> Array:
+    def of(self, block: Any, partition: int) -> Array:
         _, dtype, width = self.form
-        for part in self.reader.parts(block_id[0], [block], _THREADS):
+        for part in self.reader.parts(partition, [block], _THREADS):
             return answers(part, self.call, dtype)
         return np.empty((0,) if width is None else (0, width), dtype)
 
-    def of_frame(self, frame: Any, partition_info: dict[str, Any] | None = None) -> Any:
-        import pandas as pd
 
-        values = self.of_block(frame, (partition_info["number"] if partition_info else 0,))
-        name, _, width = self.form
-        if width is None:
-            return pd.Series(values, frame.index, name=name)
-        return pd.DataFrame(values, frame.index, [f"{name}{at}" for at in range(width)])
+def _answer_block(block: Array, work: _Answer, block_id: tuple[int, ...] = (0,)) -> Array:
+    return work.of(block, block_id[0])
+
+
+def _answer_frame(frame: Any, work: _Answer, partition_info: Any = None) -> Any:
+    import pandas as pd
+
+    values = work.of(frame, partition_info["number"] if partition_info else 0)
+    name, _, width = work.form
+    if width is None:
+        return pd.Series(values, frame.index, name=name)
+    return pd.DataFrame(values, frame.index, [f"{name}{at}" for at in range(width)])

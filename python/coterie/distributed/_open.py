@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from coterie._engines import engine_of
+from coterie._base import Estimator
+from coterie._engines import engine_of, is_partitioned
 from coterie._predictions import LABELS, Asking
 from coterie.distributed._local import LocalPartitions
 from coterie.distributed._partitions import Partitions
@@ -41,8 +42,14 @@ def add_clusters(model: Any, X: Any, column: str = "cluster") -> Any:
     -------
     Spark DataFrame, Dask frame, or iterator of tables
     """
-    data = open_partitions(X, n_jobs=getattr(model, "n_jobs", None))
+    if not is_partitioned(X):
+        raise TypeError(f"X is a {type(X).__name__} in memory; use predict, or wrap it in Batches")
+    if isinstance(model, Estimator):
+        model._check_fitted()
+    data = open_partitions(X)
     names = data.columns()[1]
     if names is not None and column in names.tolist():
         raise ValueError(f"X has a column {column!r} already; give another name as column")
-    return data.with_column(Asking(copy.copy(model), "predict", {}), LABELS._replace(name=column))
+    # The result is lazy, and a refit of a pipeline changes its steps in place.
+    model = copy.copy(model) if isinstance(model, Estimator) else copy.deepcopy(model)
+    return data.with_column(Asking(model, "predict", {}), LABELS._replace(name=column))

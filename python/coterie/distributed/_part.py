@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from coterie import _input, _job
+from coterie import _input, _job, _parameters
 from coterie._types import Array
 
 T = TypeVar("T")
@@ -39,6 +39,16 @@ class Part:
     def run(self, call: Callable[..., T], *arguments: Any, names: Array | None = None) -> T:
         """Calls the core. `names` label the columns in errors."""
         return _job.run(call, arguments, self.n_jobs, names)
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Holds every call of the core to the part's threads, and locates errors."""
+        before = _parameters.THREADS_OF_TASK.set(self.n_jobs)
+        try:
+            with locating(self.partition, self.start):
+                yield
+        finally:
+            _parameters.THREADS_OF_TASK.reset(before)
 
     def first_row(self, offsets: Array) -> int:
         """Its place in the whole data, from `Partitions.offsets`."""
@@ -75,7 +85,8 @@ class Reader:
                 raise batch
             with locating(partition, start):
                 part = self._part(batch, partition, start, n_jobs)
-                for step in self.steps if part.size else ():
+            for step in self.steps if part.size else ():
+                with part.at_work():
                     part = replace(part, rows=step(part))
             start += part.size
             if part.size:
@@ -121,5 +132,5 @@ def to_keep(parts: Iterable[Part]) -> Iterator[Part | Exception]:
 
 def answers(part: Part, call: Callable[[Part], Any], dtype: type[np.generic]) -> Array:
     """What `call` says of each row."""
-    with locating(part.partition, part.start):
+    with part.at_work():
         return np.asarray(call(part), dtype)

@@ -15,7 +15,7 @@ import numpy as np
 from coterie import _input, _sparse
 from coterie._predictions import Form
 from coterie._types import Array
-from coterie.distributed._part import INPUT_ERRORS, Part, Reader, locating
+from coterie.distributed._part import INPUT_ERRORS, Part, Reader
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -167,7 +167,7 @@ def _fold(
         for part in parts:
             outcome.sizes[0] += part.size
             if part.weights is None or part.weights.any():
-                with locating(part.partition, part.start):
+                with part.at_work():
                     outcome.summary = absorb(outcome.summary, part)
         if finish and outcome.summary is not None:
             outcome.summary = finish(outcome.summary)

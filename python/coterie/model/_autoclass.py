@@ -12,7 +12,7 @@ import numpy as np
 
 from coterie import _core, _input, _job, _parameters
 from coterie._base import Clusterer
-from coterie._predictions import by_partition
+from coterie._predictions import Form, by_partition
 from coterie._table import Schema, Types
 from coterie._types import Array, RandomState
 from coterie.model import _attributes, _class_report
@@ -194,11 +194,13 @@ class AutoClass(Clusterer):
         rows = self._packed(self._encode(X)[1])
         return self._apply(rows.classify, self._native)[0]
 
+    @by_partition(lambda model: Form("probability", np.float64, model.n_classes_))
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class for each row."""
         rows = self._packed(self._encode(X)[1])
         return self._apply(rows.memberships, self._native)
 
+    @by_partition(Form("log_density", np.float64))
     def score_samples(self, X: Any) -> Array:
         """The log density of each row, in the units of `X`. Unseen levels are left out."""
         columns, table = self._encode(X)
