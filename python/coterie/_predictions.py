@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from coterie import _core, _input, _job
 from coterie._engines import is_partitioned
+from coterie._types import Array
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -53,6 +55,38 @@ class Asking:
 
     def __call__(self, part: Any) -> Any:
         return getattr(self.model, self.method)(part.rows, **self.options)
+
+
+def weighted_total(model: Any, method: str, X: Any, sample_weight: Any) -> tuple[float, float]:
+    """The weighted sum of what ``model.method`` says of each row, and the sum of the weights."""
+    if not is_partitioned(X):
+        return _total(getattr(model, method)(X), sample_weight)
+    from coterie.distributed._open import open_partitions
+    from coterie.distributed._partitions import add
+
+    model._check_fitted()
+    model = copy.copy(model)
+    vars(model).pop("labels_", None)
+    summarise = functools.partial(_total_of_part, Asking(model, method, {}))
+    return open_partitions(X, sample_weight, model.n_jobs).reduce(summarise, add)
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Weights for work that the core will not check them in."""
+    weights = _input.weights(sample_weight, n_rows)
+    if weights is not None:
+        _job.run(_core.check_weights, (weights, n_rows), 1)
+    return weights
+
+
+def _total_of_part(asking: Asking, part: Any) -> tuple[float, float]:
+    return _total(asking(part), part.weights)
+
+
+def _total(values: Array, sample_weight: Any) -> tuple[float, float]:
+    if (weights := checked_weights(sample_weight, len(values))) is None:
+        return float(values.sum()), len(values)
+    return float((weights * np.where(weights > 0, values, 0)).sum()), float(weights.sum())
 
 
 def by_partition(form: Form | Callable[[Any], Form] = LABELS) -> Callable[[Method], Method]:

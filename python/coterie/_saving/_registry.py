@@ -410,6 +410,7 @@ _MODEL = {
             "lower_bound_": float,
             **_LABELS,
         },
+        optional=("labels_",),
         rules={"the covariances have the shape of their type": _covariances_suit},
     ),
     "AutoClass": _estimator(

@@ -83,9 +83,11 @@ class Partitions(ABC):
         view.reader = replace(self.reader, steps=(*self.reader.steps, step))
         return view
 
-    def numeric(self, sparse: bool = False) -> Self:
-        """A view whose rows are float matrices, with the columns in one order."""
-        return self.convert(partial(_numeric, *self.columns(), sparse))
+    def numeric(
+        self, sparse: bool = False, columns: tuple[int, Array | None] | None = None
+    ) -> Self:
+        """A view whose rows are float matrices, with its own `columns` or those of a past fit."""
+        return self.convert(partial(_numeric, *(columns or self.columns()), sparse))
 
     def reduce(self, summarise: Callable[[Part], S], merge: Callable[[S, S], S]) -> S:
         """One pass: the summaries of all parts, merged with the earlier rows on the left.

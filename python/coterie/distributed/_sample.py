@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -49,6 +50,27 @@ def sample(
     draw = partial(_draw, size, seed, by_weight, take, data.offsets())
     drawn: Sample = data.reduce(draw, partial(_merge, size))
     return drawn
+
+
+def weighted_sample(
+    data: Partitions, size: int, seed: int, importance: Callable[[Array, int | None], Array]
+) -> tuple[Array, Array]:
+    """`size` of over `size` numeric rows, with weights under which sums over them are unbiased.
+
+    A row's chance follows its weight times its `importance`, a function of rows and threads.
+    """
+    draw = partial(_draw, size + 1, seed, True, _matrix_rows, data.offsets())
+    drawn = data.reduce(partial(_by_importance, draw, importance), partial(_merge, size + 1))
+    order = drawn.indices[:size].argsort()
+    rows, rates = drawn.values[0][order], drawn.weights[order]
+    # Given the first key that was left out, this is each row's chance.
+    chances = -np.expm1(-rates * drawn.keys[size])
+    return rows, rates / importance(rows, 1) / chances
+
+
+def _by_importance(draw: Callable[[Part], Sample], importance: Any, part: Part) -> Sample:
+    rates = importance(part.rows, part.n_jobs)
+    return draw(replace(part, weights=rates if part.weights is None else rates * part.weights))
 
 
 def _draw(size: int, seed: int, by_weight: bool, take: Any, offsets: Array, part: Part) -> Sample:

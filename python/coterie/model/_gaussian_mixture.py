@@ -4,19 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters, _sklearn
 from coterie._base import Clusterer
-from coterie._predictions import by_partition
+from coterie._engines import is_partitioned
+from coterie._predictions import Form, by_partition, checked_weights, weighted_total
 from coterie._types import Array, RandomState
 from coterie._warn import warn
 from coterie.model import _em
 from coterie.model._gaussian_start import METHODS, Given, start
 from coterie.model._gaussian_steps import Steps
-from coterie.model._gaussians import FORMS, MATRIX_FORMS, Gaussians, Rows, covariance_shape
+from coterie.model._gaussians import FORMS, MATRIX_FORMS, Gaussians, Rows, Source, covariance_shape
+
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
+
+
+class _Run(NamedTuple):
+    """Where a run ends, its likelihoods, and whether it converged."""
+
+    mixture: Gaussians
+    history: list[float]
+    converged: bool
 
 
 class GaussianMixture(Clusterer):
@@ -138,31 +150,55 @@ class GaussianMixture(Clusterer):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Fits the mixture to the rows of `X`, each counted `sample_weight` times."""
-        max_iter, tol = _parameters.count("max_iter", self.max_iter, 0), _amount("tol", self.tol)
-        resumes = _parameters.switch("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        if is_partitioned(X):
+            return self._fit_partitions(X, sample_weight)
+        resumes = self._resumes()
         values, names = (self._new_rows(X), self._names) if resumes else _input.numeric(X)
-        rows = Rows(values, _weights(sample_weight, len(values)), names, self.n_jobs)
-        steps, before = Steps(rows, self._ridge()), self.lower_bound_ if resumes else -math.inf
-        runs: list[tuple[Gaussians, list[float], bool]] = []
+        rows = Rows(values, checked_weights(sample_weight, len(values)), names, self.n_jobs)
         with _job.steps(type(self).__name__, self.verbose) as advance:
-            for first in self._starts(steps, resumes):
-                runs.append(_run(steps, first, (max_iter, tol, before), advance))
-                runs = [max(runs, key=lambda run: run[1][-1:])]
-        mixture, history, converged = runs[0]
-        labels = _job.run(_core.gaussian_labels, (values, mixture.native()), self.n_jobs, names)
+            run = self._best_run(rows, advance)
+        labels = _job.run(_core.gaussian_labels, (values, run.mixture.native()), self.n_jobs, names)
+        self._keep(run, rows)
+        self.labels_ = labels
+        return self
+
+    def _fit_parts(self, data: Partitions) -> None:
+        from coterie.model._gaussian_parts import PartRows
+
+        data.require_passes(type(self).__name__)
+        columns = data.columns()
+        if self._resumes():
+            width, columns = columns[0], (self.n_features_in_, self._names)
+            if self._names is None:
+                _input.check_width(width, self.n_features_in_, type(self).__name__)
+        with data.numeric(columns=columns).kept() as kept:
+            rows = PartRows(kept, columns, self.n_jobs)
+            self._keep(self._best_run(rows, lambda: None), rows)
+
+    def _resumes(self) -> bool:
+        return _parameters.switch("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+
+    def _best_run(self, rows: Source, advance: Callable[[], object]) -> _Run:
+        max_iter, tol = _parameters.count("max_iter", self.max_iter, 0), _amount("tol", self.tol)
+        steps, resumes = Steps(rows, self._ridge()), self._resumes()
+        limits = max_iter, tol, self.lower_bound_ if resumes else -math.inf
+        runs = (_run(steps, first, limits, advance) for first in self._starts(steps, resumes))
+        return max(runs, key=lambda run: run.history[-1:])
+
+    def _keep(self, run: _Run, rows: Source) -> None:
+        mixture, history, converged = run
         if history and not converged:
             warn(
-                f"the best run did not converge in {max_iter} rounds; raise max_iter or tol",
+                f"the best run did not converge in {len(history)} rounds; raise max_iter or tol",
                 _sklearn.convergence_warning(),
             )
         form, factors = mixture.form, mixture.factors
         precisions = factors @ factors.swapaxes(-1, -2) if form in MATRIX_FORMS else factors**2
         self._form, self.weights_, self.means_, self.covariances_, _ = mixture
-        self.precisions_, self.precisions_cholesky_, self.labels_ = precisions, factors, labels
+        self.precisions_, self.precisions_cholesky_ = precisions, factors
         self.converged_, self.n_iter_, self.lower_bounds_ = converged, len(history), history
         self.lower_bound_: float = history[-1] if history else -math.inf
-        self._remember_columns(values.shape[1], names)
-        return self
+        self._remember_columns(rows.width, rows.names)
 
     def _ridge(self) -> float | None:
         if isinstance(self.reg_covar, str):
@@ -175,10 +211,10 @@ class GaussianMixture(Clusterer):
         method = _parameters.choice("init_params", self.init_params, METHODS)
         count = _parameters.count("n_components", self.n_components)
         n_init = _parameters.count("n_init", self.n_init)
-        seed, (n_rows, width) = _parameters.seed(self.random_state), steps.rows.values.shape
-        if count > n_rows:
-            raise ValueError(f"n_components is {count}, but X has only {n_rows} sample(s)")
-        self._apply(_core.reserve_gaussians, count * width ** (2 if form in MATRIX_FORMS else 1))
+        seed, width = _parameters.seed(self.random_state), steps.rows.width
+        depth = width if form in MATRIX_FORMS else 1
+        steps.rows.plan(count, depth)
+        self._apply(_core.reserve_gaussians, count * width * depth)
         if resumes:
             if (form, count) != (self._form, len(self.weights_)):
                 raise ValueError(
@@ -201,11 +237,13 @@ class GaussianMixture(Clusterer):
         """The likeliest component of each row; the lower one on a tie."""
         return self._apply(_core.gaussian_labels, self._new_rows(X), self._mixture().native())
 
+    @by_partition(lambda model: Form("probability", np.float64, len(model.weights_)))
     def predict_proba(self, X: Any) -> Array:
         """The probability of each component, for each row."""
         rows = self._new_rows(X)
         return self._apply(_core.gaussian_probabilities, rows, self._mixture().native())
 
+    @by_partition(Form("log_density", np.float64))
     def score_samples(self, X: Any) -> Array:
         """The log density of each row, over the columns in which it is not blank."""
         return self._apply(_core.gaussian_densities, self._new_rows(X), self._mixture().native())
@@ -249,10 +287,7 @@ class GaussianMixture(Clusterer):
 
     def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         """The sum of log densities, and of weights."""
-        densities = self.score_samples(X)
-        if (weights := _weights(sample_weight, len(densities))) is None:
-            return float(densities.sum()), len(densities)
-        return float((weights * np.where(weights > 0, densities, 0)).sum()), float(weights.sum())
+        return weighted_total(self, "score_samples", X, sample_weight)
 
     def _n_parameters(self) -> int:
         count, width = self.means_.shape
@@ -264,11 +299,10 @@ class GaussianMixture(Clusterer):
 
 def _run(
     steps: Steps, first: Gaussians, limits: tuple[int, float, float], advance: Callable[[], object]
-) -> tuple[Gaussians, list[float], bool]:
-    """Where a run ends, its likelihoods, and whether it converged."""
+) -> _Run:
     max_iter, tol, before = limits
     if max_iter == 0:
-        return first, [], False
+        return _Run(first, [], False)
     run = _em.run(
         first,
         steps.expect,
@@ -278,17 +312,10 @@ def _run(
         before=before,
         advance=advance,
     )
-    return run.parameters, run.history, run.converged
+    return _Run(run.parameters, run.history, run.converged)
 
 
 def _amount(name: str, value: object) -> float:
     if not 0 <= (amount := _parameters.number(name, value)) < math.inf:
         raise ValueError(f"{name} is {amount}; it must be finite and not negative")
     return amount
-
-
-def _weights(sample_weight: Any, n_rows: int) -> Array | None:
-    weights = _input.weights(sample_weight, n_rows)
-    if weights is not None:
-        _job.run(_core.check_weights, (weights, n_rows), 1)
-    return weights

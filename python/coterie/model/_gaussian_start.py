@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from coterie import _core, _input, _job
 from coterie._types import Array
 from coterie._warn import warn
 from coterie.model._gaussian_steps import Estimate, Steps
-from coterie.model._gaussians import MATRIX_FORMS, Gaussians, Rows, covariance_shape
+from coterie.model._gaussians import MATRIX_FORMS, Gaussians, Rows, Source, covariance_shape
 
 METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 
@@ -29,9 +30,9 @@ class Given(NamedTuple):
     spread: tuple[Array, Array] | None
 
     @classmethod
-    def read(cls, form: str, count: int, rows: Rows, given: tuple[Any, Any, Any]) -> Given:
+    def read(cls, form: str, count: int, rows: Source, given: tuple[Any, Any, Any]) -> Given:
         """Checks ``weights_init``, ``means_init`` and ``precisions_init``."""
-        (weights, means, precisions), width = given, rows.values.shape[1]
+        (weights, means, precisions), width = given, rows.width
         if weights is not None:
             weights = _array("weights_init", weights, (count,))
             if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
@@ -86,16 +87,16 @@ def start(steps: Steps, form: str, count: int, how: tuple[str, int], given: Give
 
 
 def _first_estimate(steps: Steps, form: str, count: int, method: str, seed: int) -> Estimate:
-    rows = filled = steps.rows
+    rows = filled = steps.rows.for_start()
     blanks = np.isnan(rows.values) if np.isnan(rows.values.min()) else None
     if blanks is not None:
-        filled = rows._replace(values=_filled_with_means(rows, blanks))
+        filled = rows._replace(values=filled_with_means(rows, blanks))
     wanted, rounds = 1 if method == "random" else count, 300 if method == "kmeans" else 1
-    centres, labels = _kmeans(filled, None, (method != "random_from_data", seed, wanted, rounds))
+    centres, labels = kmeans(filled, None, (method != "random_from_data", seed, wanted, rounds))
     if blanks is not None and method == "kmeans":
         for _ in range(_REFILLS):
             np.copyto(filled.values, centres[labels], where=blanks)
-            centres, labels = _kmeans(filled, centres, (False, seed, len(centres), 5))
+            centres, labels = kmeans(filled, centres, (False, seed, len(centres), 5))
     if len(centres) < wanted:
         warn(
             f"n_components is {count}, but X has only {len(centres)} distinct rows that count, "
@@ -108,19 +109,19 @@ def _first_estimate(steps: Steps, form: str, count: int, method: str, seed: int)
         # A blank is expected at its row's centre, and to vary as the values of its column do.
         pooled = filled.statistics(Gaussians.around("diag", centres, variances), shares)
         variances = np.maximum(pooled.products.sum(0) / pooled.counts.sum(), 1e-290)
-    return steps.estimate(Gaussians.around(form, centres, variances), shares)[0]
+    around = Gaussians.around(form, centres, variances)
+    return steps.estimate(around, partial(rows.statistics, shares=shares))[0]
 
 
-def _kmeans(
-    rows: Rows, first: Array | None, how: tuple[bool, int, int, int]
-) -> tuple[Array, Array]:
+def kmeans(rows: Rows, first: Array | None, how: tuple[bool, int, int, int]) -> tuple[Array, Array]:
+    """Centres and labels, by `how`: whether to seed by k-means++, a seed, centres and rounds."""
     plus_plus, seed, count, rounds = how
     settings = first, plus_plus, seed, (count, 1, rounds, 1e-4)
     arguments = (rows.values, "euclidean"), rows.weights, settings
     return _job.run(_core.kmeans, arguments, rows.n_jobs, rows.names)[:2]
 
 
-def _filled_with_means(rows: Rows, blanks: Array) -> Array:
+def filled_with_means(rows: Rows, blanks: Array) -> Array:
     """A copy for k-means alone; EM never sees it."""
     arguments = rows.values, "zscore", rows.weights
     means, deviations = _job.run(_core.fit_scaling, arguments, rows.n_jobs, rows.names)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from coterie import _core, _job
 from coterie._types import Array
-from coterie.model._gaussians import BY_BAYES, MATRIX_FORMS, Gaussians, Rows, Shares, Statistics
+from coterie.model._gaussians import MATRIX_FORMS, Gaussians, Source, Statistics
 
 #: scikit-learn's ``reg_covar``. In a column of less variance than `_SMALL`, it is a share of that.
 _RIDGE, _SMALL = 1e-6, 1e-2
@@ -74,7 +75,7 @@ class Steps:
     the ridge, it is always a floor.
     """
 
-    def __init__(self, rows: Rows, reg_covar: float | None) -> None:
+    def __init__(self, rows: Source, reg_covar: float | None) -> None:
         self.rows, self.is_automatic = rows, reg_covar is None
         #: The ridge of each column, and the least that it may be. Automatic ones await the data.
         self.ridge = self.least = np.full(1, reg_covar or 0.0)
@@ -85,11 +86,13 @@ class Steps:
         self.floors = False
         self.last: tuple[Estimate, float] | None = None
 
-    def estimate(self, mixture: Gaussians, shares: Shares = BY_BAYES) -> tuple[Estimate, float]:
-        """The estimate from one pass, and the mean log-likelihood of `mixture`."""
+    def estimate(
+        self, mixture: Gaussians, summarise: Callable[..., Statistics] | None = None
+    ) -> tuple[Estimate, float]:
+        """The estimate from one pass, or from `summarise`, and the mean log-likelihood."""
         centres = None
         for _ in range(_MOST_PASSES):
-            statistics = self.rows.statistics(mixture, shares, centres)
+            statistics = (summarise or self.rows.statistics)(mixture, centres=centres)
             estimate = Estimate.of(statistics)
             has_leapt = (estimate.cancelled / _LEAP > estimate.variances + self.ridge).any()
             if not has_leapt or np.array_equal(estimate.means, statistics.centres):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -85,13 +85,47 @@ Shares = tuple[Array | None, int | None]
 BY_BAYES: Shares = (None, None)
 
 
+def check_count(count: int, n_rows: int) -> None:
+    """Fails if there are more components than rows."""
+    if count > n_rows:
+        raise ValueError(f"n_components is {count}, but X has only {n_rows} sample(s)")
+
+
+class Source(Protocol):
+    """All that EM asks of its rows, in memory or in partitions. `Rows` explains each member."""
+
+    @property
+    def width(self) -> int: ...
+    @property
+    def names(self) -> Array | None: ...
+    @property
+    def n_jobs(self) -> int | None: ...
+    def plan(self, count: int, depth: int) -> None: ...
+    def for_start(self) -> Rows: ...
+    def tame_moments(self, column: int) -> tuple[float, float]: ...
+    def statistics(self, mixture: Gaussians, *, centres: Array | None = None) -> Statistics: ...
+
+
 class Rows(NamedTuple):
-    """The rows of a fit."""
+    """Rows in memory: all those of a fit, a part of them, or a sample."""
 
     values: Array
     weights: Array | None
     names: Array | None
     n_jobs: int | None
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return int(self.values.shape[1])
+
+    def plan(self, count: int, depth: int) -> None:
+        """Prepares for `count` components, whose covariances have `depth` values a column."""
+        check_count(count, len(self.values))
+
+    def for_start(self) -> Rows:
+        """The rows that a start is found on."""
+        return self
 
     def tame_moments(self, column: int) -> tuple[float, float]:
         """The mean and variance of a column without its wild values."""
