@@ -68,7 +68,10 @@ def weighted_total(model: Any, method: str, X: Any, sample_weight: Any) -> tuple
     model = copy.copy(model)
     vars(model).pop("labels_", None)
     summarise = functools.partial(_total_of_part, Asking(model, method, {}))
-    return open_partitions(X, sample_weight, model.n_jobs).reduce(summarise, add)
+    totals: tuple[float, float] = open_partitions(X, sample_weight, model.n_jobs).reduce(
+        summarise, add
+    )
+    return totals
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:

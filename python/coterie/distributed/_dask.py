@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
+import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
@@ -126,14 +127,36 @@ def _weighted(block: list[Any], weights: Any) -> list[Weighted]:
 
 
 def _kept(parts: Iterable[Part]) -> list[Part | Exception]:
-    return list(to_keep(parts))
+    return _Kept(to_keep(parts))
 
 
 def _has_cluster() -> bool:
     return hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info")
 
 
-class _Work:
+class _Packed:
+    """Travels as plain bytes, since Dask misaligns the arrays that it frames itself."""
+
+    def __getstate__(self) -> bytes:
+        packed: bytes = cloudpickle.dumps(vars(self))
+        return packed
+
+    def __setstate__(self, packed: bytes) -> None:
+        vars(self).update(cloudpickle.loads(packed))
+
+
+class _Kept(list[Part | Exception]):
+    """Parts that are packed in the same way if they move to another worker."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpacked, (cloudpickle.dumps(list(self)),)
+
+
+def _unpacked(packed: bytes) -> _Kept:
+    return _Kept(cloudpickle.loads(packed))
+
+
+class _Work(_Packed):
     def __init__(self, reader: Reader, task: Callable[[Iterable[Part]], Any]) -> None:
         self.reader, self.task = reader, task
 
@@ -141,7 +164,7 @@ class _Work:
         return self.task(self.reader.parts(partition, batches, _THREADS))
 
 
-class _Answer:
+class _Answer(_Packed):
     def __init__(self, reader: Reader, call: Callable[[Part], Any], form: Form) -> None:
         self.reader, self.call, self.form = reader, call, form
 

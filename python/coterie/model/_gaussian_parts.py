@@ -37,7 +37,7 @@ class PartRows:
 
     def statistics(self, mixture: Gaussians, *, centres: Array | None = None) -> Statistics:
         """One pass, about `centres` or else about the means."""
-        return self._reduce(partial(_statistics, self.names, mixture, centres), add)
+        return self._reduce(partial(_statistics, self.names, mixture, centres), Statistics.__add__)
 
     def for_start(self) -> Rows:
         """Weighted rows that stand for all."""
