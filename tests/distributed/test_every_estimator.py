@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import coterie
 from tests.distributed.splits import collected, in_batches, in_dask, in_spark
 from tests.estimators import SUBJECTS, blobs
-from tests.support import assert_same_partition
+from tests.support import answer, assert_same_partition
 
 ON_ALL = {"KMeans", "KModes", "KPrototypes", "GaussianMixture", "SOM", "Birch"} | {
     "STING",
@@ -22,7 +22,7 @@ ROW_METHODS = ("predict", "predict_proba", "score_samples", "density", "transfor
 
 
 def assert_answers_alike(model, X, partitioned):
-    for method in filter(None, (getattr(model, name, None) for name in ROW_METHODS)):
+    for method in filter(callable, (getattr(model, name, None) for name in ROW_METHODS)):
         assert_allclose(collected(method(partitioned)), method(X), rtol=1e-9, atol=1e-12)
 
 
@@ -30,6 +30,14 @@ def assert_answers_alike(model, X, partitioned):
 def test_any_fitted_model_answers_on_partitions(subject, split):
     X = subject.rows()
     assert_answers_alike(subject.make().fit(X), X, split(X, "empty and skewed"))
+
+
+def test_a_model_works_when_its_arrays_arrive_misaligned(subject):
+    X, buffers = subject.rows(), []
+    model = subject.make().fit(X)
+    message = pickle.dumps(model, 5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"." + bytes(buffer.raw()))[1:] for buffer in buffers]
+    assert_array_equal(answer(pickle.loads(message, buffers=shifted), X), answer(model, X))
 
 
 def test_any_fitted_model_answers_in_worker_processes(cluster):

@@ -194,7 +194,7 @@ class AutoClass(Clusterer):
         rows = self._packed(self._encode(X)[1])
         return self._apply(rows.classify, self._native)[0]
 
-    @by_partition(lambda model: Form("probability", np.float64, model.n_classes_))
+    @by_partition(lambda model: Form("probability", np.float64, model.n_clusters_))
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class for each row."""
         rows = self._packed(self._encode(X)[1])

@@ -1,23 +1,17 @@
 //! The passes over rows of AutoClass.
 
 use coterie::model::{self, ClassModel};
-use numpy::{
-    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
-    PyUntypedArrayMethods,
-};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{WeightsArg, labels_of, matrix_of, weights_of};
+use crate::input::{Input1, Input2, Input3};
 use crate::job::Job;
 
 /// The log weights, normals and log chances, each with a row for each class.
 #[derive(FromPyObject)]
-struct ModelArg<'py>(
-    PyReadonlyArray1<'py, f64>,
-    PyReadonlyArray3<'py, f64>,
-    PyReadonlyArray2<'py, f64>,
-);
+struct ModelArg<'py>(Input1<'py, f64>, Input3<'py, f64>, Input2<'py, f64>);
 
 fn require_row_major(are_row_major: bool) -> PyResult<()> {
     are_row_major.then_some(()).ok_or_else(|| PyValueError::new_err("arrays must be row-major"))
@@ -47,8 +41,8 @@ impl ClassRows {
     #[new]
     fn new<'py>(
         py: Python<'py>,
-        numbers: PyReadonlyArray2<'py, f64>,
-        states: PyReadonlyArray2<'py, u32>,
+        numbers: Input2<'py, f64>,
+        states: Input2<'py, u32>,
         n_states: usize,
         weights: WeightsArg<'py>,
         job: Job<'py>,

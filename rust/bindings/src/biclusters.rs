@@ -3,15 +3,16 @@
 use coterie::Context;
 use coterie::data::Rows;
 use coterie::pattern::{Biclusters, Lists, Stream, Values};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixView, labels_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 /// The members of some lists, and where each list ends.
 type ListsOut<'py> = (Bound<'py, PyArray1<i32>>, Bound<'py, PyArray1<i64>>);
-type ListsArg<'py> = (PyReadonlyArray1<'py, i32>, PyReadonlyArray1<'py, i64>);
+type ListsArg<'py> = (Input1<'py, i32>, Input1<'py, i64>);
 
 /// The lists of rows, and those of columns.
 pub(crate) type BiclustersOut<'py> = (ListsOut<'py>, ListsOut<'py>);

@@ -2,13 +2,12 @@
 
 use coterie::hierarchical::birch::{self, Birch, SummaryArrays};
 use coterie::structures::{Distance, Extent, Features, Threshold, TreeArrays, TreeRules};
-use numpy::{
-    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
-};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, SpaceArg, WeightsArg, labels_of, matrix_of, weights_of};
+use crate::input::{Input1, Input2};
 use crate::job::Job;
 
 /// The parameters of the first phase.
@@ -49,10 +48,10 @@ impl Settings {
 /// The sizes of the nodes; the features of the nodes, the entries, what is set aside and the
 /// waiting rows; the threshold; and the counts of rows and of rebuilds.
 type State<Sizes, Records> = (Sizes, Records, Records, Records, Records, f64, usize, usize);
-type StateArg<'py> = State<PyReadonlyArray1<'py, u32>, PyReadonlyArray2<'py, f64>>;
+type StateArg<'py> = State<Input1<'py, u32>, Input2<'py, f64>>;
 type StateOut<'py> = State<Bound<'py, PyArray1<u32>>, Bound<'py, PyArray2<f64>>>;
 
-fn features_of(records: &PyReadonlyArray2<'_, f64>) -> PyResult<Features> {
+fn features_of(records: &Input2<'_, f64>) -> PyResult<Features> {
     Features::from_vec(records.as_slice()?.to_vec(), records.shape()[1].saturating_sub(2).max(1))
         .map_err(|error| PyValueError::new_err(error.to_string()))
 }
@@ -118,8 +117,8 @@ pub(crate) fn birch_summarise<'py>(
 /// The union of the features that have each label below `count`.
 #[pyfunction]
 pub(crate) fn pool_features<'py>(
-    records: PyReadonlyArray2<'py, f64>,
-    labels: PyReadonlyArray1<'py, i32>,
+    records: Input2<'py, f64>,
+    labels: Input1<'py, i32>,
     count: usize,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let labels = bytemuck::cast_slice(labels.as_slice()?);
@@ -131,8 +130,8 @@ pub(crate) fn pool_features<'py>(
 pub(crate) fn mark_far_rows<'py>(
     py: Python<'py>,
     space: SpaceArg<'py>,
-    limits: (MatrixArg<'py>, PyReadonlyArray1<'py, f64>),
-    labels: PyReadonlyArray1<'py, i32>,
+    limits: (MatrixArg<'py>, Input1<'py, f64>),
+    labels: Input1<'py, i32>,
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyArray1<i32>>> {
     let (space, centres, reach) = (space.view()?, limits.0.view()?, limits.1.as_slice()?);

@@ -1,10 +1,11 @@
 //! CLIQUE.
 
 use coterie::grid::{Clique, IntervalGrid, SubspaceCluster};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, matrix_of, weights_of};
+use crate::input::{Input1, Input2};
 use crate::job::Job;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -57,8 +58,8 @@ pub(crate) fn clique<'py>(
 pub(crate) fn clique_labels<'py>(
     py: Python<'py>,
     matrix: MatrixArg<'py>,
-    edges: PyReadonlyArray2<'py, f64>,
-    packed: (PyReadonlyArray2<'py, usize>, PyReadonlyArray1<'py, u32>),
+    edges: Input2<'py, f64>,
+    packed: (Input2<'py, usize>, Input1<'py, u32>),
     job: Job<'py>,
 ) -> PyResult<Vector<'py, i32>> {
     let edges = edges.as_array();

@@ -3,14 +3,15 @@
 use coterie::model::concepts::{
     self, Arrays, Columns, Growth, Operator, Rows, Scale, Scores, Tree,
 };
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::labels_of;
+use crate::input::Input1;
 use crate::job::Job;
 
-type In<'py, T> = PyReadonlyArray1<'py, T>;
+type In<'py, T> = Input1<'py, T>;
 type Out<'py, T> = Bound<'py, PyArray1<T>>;
 
 /// The numbers and the codes, column after column, and the number of rows.
@@ -154,7 +155,7 @@ impl Concepts {
         reached: Option<In<'_, usize>>,
         job: Job<'_>,
     ) -> PyResult<Cut> {
-        let reached = reached.as_ref().map(In::as_slice).transpose()?;
+        let reached = reached.as_ref().map(|array| array.as_slice()).transpose()?;
         job.run(py, |context| self.tree.cut(limits, reached, context))
     }
 

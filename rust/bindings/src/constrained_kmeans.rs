@@ -1,10 +1,11 @@
 //! k-means under constraints.
 
 use coterie::constrained::{self, ConstrainedKMeans};
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::PyArray1;
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, SpaceArg, WeightsArg, labels_of};
+use crate::input::Input1;
 use crate::job::Job;
 use crate::partitioning::{Fit, Settings, fit_of, run_kmeans};
 
@@ -19,7 +20,7 @@ pub(crate) fn constrained_kmeans<'py>(
     weights: WeightsArg<'py>,
     settings: Settings<'py>,
     limits: Limits,
-    pairs: (PyReadonlyArray1<'py, usize>, PyReadonlyArray1<'py, usize>),
+    pairs: (Input1<'py, usize>, Input1<'py, usize>),
     job: Job<'py>,
 ) -> PyResult<Fit<'py>> {
     let (min_size, max_size) = (limits.0.as_slice(), limits.1.as_slice());

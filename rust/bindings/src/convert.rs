@@ -10,19 +10,20 @@ use coterie::distance::{Metric, Space};
 use coterie::{Context, Error};
 use numpy::ndarray::{Dimension, Ix1, Ix2};
 use numpy::{
-    Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray,
-    PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods,
+    Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyUntypedArray,
+    PyUntypedArrayMethods,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use crate::input::{Input, Input1};
 use crate::table::{TableArg, TableView};
 
 /// A contiguous array of either float type.
 pub(crate) enum FloatArray<'py, D: Dimension> {
-    F32(PyReadonlyArray<'py, f32, D>),
-    F64(PyReadonlyArray<'py, f64, D>),
+    F32(Input<'py, f32, D>),
+    F64(Input<'py, f64, D>),
 }
 
 // Written by hand, since a derived one builds an exception for each variant that it passes over.
@@ -31,8 +32,8 @@ impl<'py, D: Dimension> FromPyObject<'_, 'py> for FloatArray<'py, D> {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         match object.cast::<PyArray<f64, D>>() {
-            Ok(array) => Ok(Self::F64(array.try_readonly()?)),
-            Err(_) => Ok(Self::F32(object.cast::<PyArray<f32, D>>()?.try_readonly()?)),
+            Ok(array) => Ok(Self::F64(Input::of(&array)?)),
+            Err(_) => Ok(Self::F32(object.extract()?)),
         }
     }
 }
@@ -84,7 +85,7 @@ impl<'a> MatrixView<'a> {
 
 /// Row pointers, columns, values and width.
 pub(crate) type SparseArg<'py> =
-    (PyReadonlyArray1<'py, usize>, PyReadonlyArray1<'py, u32>, FloatArray<'py, Ix1>, usize);
+    (Input1<'py, usize>, Input1<'py, u32>, FloatArray<'py, Ix1>, usize);
 
 enum Data<'py> {
     Dense(MatrixArg<'py>),
@@ -191,10 +192,10 @@ fn metric_of(metric: &Bound<'_, PyAny>) -> PyResult<Metric> {
     })
 }
 
-pub(crate) type WeightsArg<'py> = Option<PyReadonlyArray1<'py, f64>>;
+pub(crate) type WeightsArg<'py> = Option<Input1<'py, f64>>;
 
 pub(crate) fn weights_of<'a>(weights: &'a WeightsArg<'_>) -> PyResult<Option<&'a [f64]>> {
-    Ok(weights.as_ref().map(PyReadonlyArray1::as_slice).transpose()?)
+    Ok(weights.as_ref().map(|array| array.as_slice()).transpose()?)
 }
 
 /// Row-major values as a matrix, without a copy.

@@ -1,10 +1,11 @@
 //! DENCLUE.
 
 use coterie::density::denclue::{self as method, Cells, Denclue, Lattice, Stopping, Survey};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
@@ -69,12 +70,12 @@ impl Landscape {
     #[new]
     fn new<'py>(
         py: Python<'py>,
-        arrays: Arrays<PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, u32>>,
+        arrays: Arrays<Input1<'py, f64>, Input1<'py, u32>>,
         settings: Settings,
         job: Job<'py>,
     ) -> PyResult<Self> {
         let (bandwidth, places, cells, basins) = arrays;
-        let copy = |array: PyReadonlyArray1<'py, f64>| array.as_array().to_vec();
+        let copy = |array: Input1<'py, f64>| array.as_array().to_vec();
         let ([origin, attractors], (cell_size, tol, max_iter)) = (places.map(copy), settings);
         let [keys, means, weights, densities] = cells.map(copy);
         let survey = Survey {

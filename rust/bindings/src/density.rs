@@ -2,10 +2,11 @@
 
 use coterie::Error;
 use coterie::density::{self, Dbscan};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::convert::{SpaceArg, WeightsArg, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 /// Labels, core rows and the radius used.
@@ -74,7 +75,7 @@ impl CoreIndex {
     fn new<'py>(
         py: Python<'py>,
         cores: Option<SpaceArg<'py>>,
-        labels: PyReadonlyArray1<'py, i32>,
+        labels: Input1<'py, i32>,
         eps: f64,
         job: Job<'py>,
     ) -> PyResult<Self> {

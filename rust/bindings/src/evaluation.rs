@@ -3,14 +3,15 @@
 use coterie::Context;
 use coterie::distance::Space;
 use coterie::evaluation::{self, Average, Noise, Partition, Sample};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::SpaceArg;
+use crate::input::Input1;
 use crate::job::Job;
 
-type LabelsArg<'py> = PyReadonlyArray1<'py, i64>;
+type LabelsArg<'py> = Input1<'py, i64>;
 
 /// The rows, their labels, and how noise counts.
 #[derive(FromPyObject)]

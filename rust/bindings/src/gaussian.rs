@@ -2,16 +2,17 @@
 
 use coterie::model::gaussian::{self, Form, Mixture, Shares, Statistics};
 use coterie::{Context, data::Rows};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, labels_of, matrix_of, weights_of};
+use crate::input::{Input1, InputDyn};
 use crate::job::Job;
 use crate::preprocessing::rows_of;
 
 /// Values in row-major order, whatever their shape.
-type Values<'py> = PyReadonlyArrayDyn<'py, f64>;
+type Values<'py> = InputDyn<'py, f64>;
 type Flat<'py> = Bound<'py, PyArray1<f64>>;
 
 /// The covariance type, weights, means and the roots of the precisions.
@@ -42,7 +43,7 @@ pub(crate) fn gaussian_statistics<'py>(
     matrix: MatrixArg<'py>,
     weights: WeightsArg<'py>,
     mixture: MixtureArg<'py>,
-    start: (Option<PyReadonlyArray1<'py, i32>>, Option<u64>),
+    start: (Option<Input1<'py, i32>>, Option<u64>),
     centres: Option<Values<'py>>,
     job: Job<'py>,
 ) -> PyResult<(Flat<'py>, Flat<'py>, Flat<'py>, f64, bool)> {
@@ -52,7 +53,7 @@ pub(crate) fn gaussian_statistics<'py>(
         (None, None) => Shares::Posterior,
     };
     let (weights, centres) =
-        (weights_of(&weights)?, centres.as_ref().map(Values::as_slice).transpose()?);
+        (weights_of(&weights)?, centres.as_ref().map(|array| array.as_slice()).transpose()?);
     let Statistics { counts, sums, products, likelihood, has_blanks } =
         run(py, (matrix, mixture, job), |mixture, rows, context| {
             mixture.statistics(rows, weights, (shares, centres), context)

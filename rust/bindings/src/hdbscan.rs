@@ -2,12 +2,13 @@
 
 use coterie::density::{Extraction, Flat, Hdbscan, Selection};
 use coterie::structures::Linkage;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{SpaceArg, WeightsArg, labels_of, weights_of};
 use crate::density::widened;
 use crate::hierarchy::linkage_of;
+use crate::input::{Input1, Input2};
 use crate::job::Job;
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
@@ -43,7 +44,7 @@ pub(crate) fn hdbscan_hierarchy<'py>(
 #[pyfunction]
 pub(crate) fn hdbscan_extract<'py>(
     py: Python<'py>,
-    hierarchy: (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>),
+    hierarchy: (Input2<'py, f64>, Input1<'py, f64>),
     weights: WeightsArg<'py>,
     settings: (usize, Option<usize>, bool, f64, bool),
     job: Job<'py>,

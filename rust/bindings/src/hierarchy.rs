@@ -4,11 +4,12 @@ use coterie::data::SparseRows;
 use coterie::hierarchical::dendrogram::{self, Against};
 use coterie::hierarchical::{Agglomeration, Method};
 use coterie::structures::Linkage;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{SpaceArg, SparseArg, WeightsArg, labels_of, matrix_of, weights_of};
+use crate::input::{Input1, Input2};
 use crate::job::Job;
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
@@ -25,7 +26,7 @@ impl<'py> FromPyObject<'_, 'py> for TreeArg {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let matrix: PyReadonlyArray2<'py, f64> = object.extract()?;
+        let matrix: Input2<'py, f64> = object.extract()?;
         Linkage::from_rows(matrix.as_slice()?.as_chunks().0.to_vec()).map(Self).map_err(refusal)
     }
 }
@@ -117,7 +118,7 @@ pub(crate) fn node_starts(py: Python<'_>, tree: TreeArg) -> Bound<'_, PyArray1<i
 pub(crate) fn accumulate<'py>(
     py: Python<'py>,
     tree: TreeArg,
-    values: PyReadonlyArray1<'py, f64>,
+    values: Input1<'py, f64>,
     adds: bool,
 ) -> PyResult<Floats<'py>> {
     let mut values = values.as_slice()?.to_vec();
@@ -130,7 +131,7 @@ pub(crate) fn accumulate<'py>(
 pub(crate) fn flat_clusters<'py>(
     py: Python<'py>,
     tree: TreeArg,
-    is_made: PyReadonlyArray1<'py, bool>,
+    is_made: Input1<'py, bool>,
 ) -> PyResult<Bound<'py, PyArray1<i32>>> {
     let is_made = is_made.as_slice()?;
     Ok(labels_of(py, py.detach(|| dendrogram::flat_clusters(&tree.0, is_made)).map_err(refusal)?))

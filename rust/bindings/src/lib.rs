@@ -19,6 +19,7 @@ mod genes;
 mod genetic;
 mod hdbscan;
 mod hierarchy;
+mod input;
 mod job;
 mod maple;
 mod medoids;

@@ -3,11 +3,12 @@
 use coterie::Context;
 use coterie::distance::Space;
 use coterie::partitioning::{self, Clara, Clarans, KMedoids, MedoidStart, MedoidsFit, SwapRule};
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::convert::{SpaceArg, WeightsArg, labels_of, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 /// Medoids, labels, inertia and rounds.
@@ -29,7 +30,7 @@ fn rule(is_eager: bool) -> SwapRule {
 }
 
 fn rows_of(rows: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
-    Ok(rows.extract::<PyReadonlyArray1<'_, u32>>()?.as_slice()?.to_vec())
+    Ok(rows.extract::<Input1<'_, u32>>()?.as_slice()?.to_vec())
 }
 
 /// Fits FasterPAM or PAM from a named start, or from the given rows.

@@ -3,10 +3,11 @@
 use coterie::distance::Space;
 use coterie::partitioning::{NearestNeighborClustering, Seen};
 use coterie::{Context, Error, neighbors};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::convert::SpaceArg;
+use crate::input::Input1;
 use crate::job::Job;
 
 /// Some of the rows that a model has seen, indexed.
@@ -29,7 +30,7 @@ impl Segment {
 
 /// The segments seen so far, their labels, and the number of clusters.
 #[derive(FromPyObject)]
-pub(crate) struct SeenArg<'py>(Vec<Bound<'py, Segment>>, PyReadonlyArray1<'py, i32>, usize);
+pub(crate) struct SeenArg<'py>(Vec<Bound<'py, Segment>>, Input1<'py, i32>, usize);
 
 impl SeenArg<'_> {
     fn meet<T: Send>(

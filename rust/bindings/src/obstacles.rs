@@ -1,10 +1,11 @@
 //! Paths and sites among obstacles.
 
 use coterie::constrained::obstacles::{self as method, ObstacleKMedoids, SizeBound, SizeLimits};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, labels_of, matrix_of, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -13,7 +14,7 @@ type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 type Fit<'py> = (Vector<'py, i32>, Vector<'py, i32>, Vector<'py, f64>, f64, usize);
 
 /// The least and the greatest sizes, the type of each row, and the names of the types.
-type Limits<'py> = (Sizes, Sizes, PyReadonlyArray1<'py, u32>, Vec<String>);
+type Limits<'py> = (Sizes, Sizes, Input1<'py, u32>, Vec<String>);
 
 #[derive(FromPyObject)]
 enum Sizes {
@@ -101,7 +102,7 @@ impl Terrain {
         py: Python<'py>,
         rows: MatrixArg<'py>,
         sites: MatrixArg<'py>,
-        labels: PyReadonlyArray1<'py, i32>,
+        labels: Input1<'py, i32>,
         job: Job<'py>,
     ) -> PyResult<Vec<Bound<'py, PyArray2<f64>>>> {
         let (rows, sites, labels) = (rows.view()?, sites.view()?, labels.as_slice()?);

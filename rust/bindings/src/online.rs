@@ -2,16 +2,17 @@
 
 use coterie::data::Weights;
 use coterie::model::online::{self, Online, Order, Rule, Schedule};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, matrix_of, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 #[derive(FromPyObject)]
 pub(crate) enum OrderArg<'py> {
     Seed(u64),
-    Listed(PyReadonlyArray1<'py, u32>),
+    Listed(Input1<'py, u32>),
 }
 
 #[derive(FromPyObject)]
@@ -24,7 +25,7 @@ pub(crate) enum RuleArg {
 
 type Numbers<'py> = Bound<'py, PyArray1<f64>>;
 
-type State<'py> = (MatrixArg<'py>, PyReadonlyArray1<'py, f64>);
+type State<'py> = (MatrixArg<'py>, Input1<'py, f64>);
 type Learned<'py> = (Bound<'py, PyArray2<f64>>, Numbers<'py>);
 
 /// The units and their wins after one pass. `data` is the rows and their weights, and `state` the

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use coterie::pattern::opsm::{Opsm, Ties, log10_bound};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::biclusters::BiclusterStream;
 use crate::convert::MatrixArg;
+use crate::input::Input1;
 use crate::job::Job;
 
 /// Starts the beam search if it has a width, and else the exact one.
@@ -39,8 +40,8 @@ pub(crate) fn opsm<'py>(
 pub(crate) fn opsm_bounds<'py>(
     py: Python<'py>,
     shape: (u64, u64),
-    rows: PyReadonlyArray1<'py, i64>,
-    columns: PyReadonlyArray1<'py, i64>,
+    rows: Input1<'py, i64>,
+    columns: Input1<'py, i64>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let (sizes, mut known) = (rows.as_slice()?.iter().zip(columns.as_slice()?), BTreeMap::new());
     let bound = |(&rows, &columns): (&i64, &i64)| {

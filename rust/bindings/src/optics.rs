@@ -1,10 +1,11 @@
 //! OPTICS.
 
 use coterie::density::{Optics, Xi};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::convert::{SpaceArg, WeightsArg, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 type Integers<'py> = Bound<'py, PyArray1<i64>>;
@@ -36,7 +37,7 @@ pub(crate) fn optics<'py>(
 #[pyfunction]
 pub(crate) fn optics_xi<'py>(
     py: Python<'py>,
-    plot: (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, i64>),
+    plot: (Input1<'py, i64>, Input1<'py, f64>, Input1<'py, i64>),
     weights: WeightsArg<'py>,
     settings: (f64, usize, usize, bool),
     job: Job<'py>,

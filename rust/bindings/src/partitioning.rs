@@ -6,12 +6,13 @@ use coterie::distance::Space;
 use coterie::partitioning::{
     self, BisectingKMeans, KMeans, KMeansFit, MiniBatchKMeans, SplitTree, Start, Strategy, Stream,
 };
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{
     MatrixArg, MatrixView, SpaceArg, WeightsArg, labels_of, matrix_of, weights_of,
 };
+use crate::input::Input1;
 use crate::job::Job;
 
 /// Up to this many rows, planning and releasing the GIL cost more than they save.
@@ -86,7 +87,7 @@ pub(crate) fn first_centres<'py>(
 }
 
 /// Means, their weights, steps taken, and rows since the last look for starved centres.
-type StreamArg<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, f64>, usize, usize);
+type StreamArg<'py> = (Input1<'py, f64>, Input1<'py, f64>, usize, usize);
 type StreamOut<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, usize, usize);
 
 /// Fits mini-batch k-means or, if `resume` says so, takes one step from its stream, if it has one.
@@ -169,7 +170,7 @@ pub(crate) fn bisecting_kmeans<'py>(
 pub(crate) fn descend<'py>(
     py: Python<'py>,
     space: SpaceArg<'py>,
-    splits: PyReadonlyArray1<'py, i32>,
+    splits: Input1<'py, i32>,
     centres: MatrixArg<'py>,
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyArray1<i32>>> {

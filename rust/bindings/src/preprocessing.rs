@@ -2,11 +2,12 @@
 
 use coterie::data::Rows;
 use coterie::preprocessing::{Rescaled, Scaling, Spread};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, MatrixView, WeightsArg, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 type PerColumn<'py> = Bound<'py, PyArray1<f64>>;
@@ -43,8 +44,8 @@ pub(crate) fn fit_scaling<'py>(
 pub(crate) fn rescale<'py>(
     py: Python<'py>,
     matrix: MatrixArg<'py>,
-    centres: PyReadonlyArray1<'py, f64>,
-    scales: PyReadonlyArray1<'py, f64>,
+    centres: Input1<'py, f64>,
+    scales: Input1<'py, f64>,
     undo: bool,
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyAny>> {

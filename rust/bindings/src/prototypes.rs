@@ -2,16 +2,17 @@
 
 use coterie::partitioning::{Balance, KPrototypes, MixedRows, PrototypeModel, Seeding};
 use numpy::ndarray::{Array2, ShapeBuilder};
-use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{WeightsArg, labels_of, matrix_of, weights_of};
+use crate::input::Input2;
 use crate::job::Job;
 
 /// Column-major numbers and codes.
 #[derive(FromPyObject)]
-pub(crate) struct RowsArg<'py>(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, i32>);
+pub(crate) struct RowsArg<'py>(Input2<'py, f64>, Input2<'py, i32>);
 
 #[derive(Clone, Copy)]
 struct RowsView<'a>(usize, &'a [f64], &'a [i32]);

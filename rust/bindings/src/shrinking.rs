@@ -2,10 +2,11 @@
 
 use coterie::density::shrinking::{self, Round, Rules, Shrinker, Shrinking, ShrinkingClustering};
 use coterie::structures::sparse_grid::{Cells, Extents};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, matrix_of, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 use crate::sparse_grid::{CellsArg, CellsOut, Ends, cells_out, extents_of, unchecked_cells};
 
@@ -54,7 +55,7 @@ pub(crate) fn shrink_again<'py>(
     matrix: MatrixArg<'py>,
     grid: (Ends, usize),
     rules: RulesArg,
-    rounds: Vec<(CellsArg<'py>, PyReadonlyArray1<'py, f64>)>,
+    rounds: Vec<(CellsArg<'py>, Input1<'py, f64>)>,
     job: Job<'py>,
 ) -> PyResult<Positions<'py>> {
     let view = matrix.view()?;

@@ -3,10 +3,11 @@
 use coterie::Error;
 use coterie::data::Matrix;
 use coterie::model::som::{self, Epochs, Neighborhood, Plane};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, SpaceArg, WeightsArg, labels_of, matrix_of, weights_of};
+use crate::input::{Input1, Input2};
 use crate::job::Job;
 
 /// Checks the rows, the weights and the memory for a fit, and lists the wild rows.
@@ -45,7 +46,7 @@ pub(crate) fn som_plane<'py>(
 
 /// The number of epochs, the origin of the sums, and a function from an epoch and its totals to
 /// the next units.
-type Training<'py> = (usize, PyReadonlyArray1<'py, f64>, Py<PyAny>);
+type Training<'py> = (usize, Input1<'py, f64>, Py<PyAny>);
 
 /// Each row's unit, and the squared distance to it.
 type Winners<'py> = (Bound<'py, PyArray1<i32>>, Bound<'py, PyArray1<f64>>);
@@ -76,7 +77,7 @@ pub(crate) fn som_epochs<'py>(
                 let (totals, width) = (epochs.totals(&units, origin, context)?, units.width());
                 let moved = Python::attach(|py| {
                     let moved = update.call1(py, (epoch, matrix_of(py, totals, width + 1)?))?;
-                    Ok(moved.extract::<PyReadonlyArray2<f64>>(py)?.as_slice()?.to_vec())
+                    Ok(moved.extract::<Input2<f64>>(py)?.as_slice()?.to_vec())
                 });
                 let moved = moved.map_err(|error: PyErr| Error::Callback(error.into()))?;
                 units = Matrix::from_vec(moved, width, context)?;
@@ -92,8 +93,8 @@ pub(crate) fn som_epochs<'py>(
 #[pyfunction]
 pub(crate) fn som_smooth<'py>(
     py: Python<'py>,
-    totals: PyReadonlyArray2<'py, f64>,
-    factors: (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, f64>),
+    totals: Input2<'py, f64>,
+    factors: (Input1<'py, f64>, Input1<'py, f64>),
     staggered: bool,
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {

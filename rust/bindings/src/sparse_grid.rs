@@ -1,15 +1,16 @@
 //! Boxes and cells, as the methods on sparse grids pass them.
 
 use coterie::structures::sparse_grid::{Cells, Extents};
-use numpy::{PyArray2, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::convert::matrix_of;
+use crate::input::Input2;
 
 /// The least and the greatest value of each column.
 pub(crate) type Ends = Vec<(f64, f64)>;
 
-pub(crate) type CellsArg<'py> = PyReadonlyArray2<'py, i32>;
+pub(crate) type CellsArg<'py> = Input2<'py, i32>;
 pub(crate) type CellsOut<'py> = Bound<'py, PyArray2<i32>>;
 
 pub(crate) fn extents_of(ends: Option<Ends>) -> coterie::Result<Option<Extents>> {

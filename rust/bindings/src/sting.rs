@@ -3,10 +3,11 @@
 use coterie::grid::sting::{
     self, CellTable, Condition, Distribution, Grid, Index, Query, Sting, Summary,
 };
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, matrix_of, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 
 type Flat<'py, T> = Bound<'py, PyArray1<T>>;
@@ -172,7 +173,7 @@ pub(crate) fn sting_labels<'py>(
     py: Python<'py>,
     rows: MatrixArg<'py>,
     grid: GridParts,
-    leaves: (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i32>),
+    leaves: (Input1<'py, i64>, Input1<'py, i32>),
     border: bool,
     job: Job<'py>,
 ) -> PyResult<Flat<'py, i32>> {

@@ -3,9 +3,11 @@
 use coterie::Context;
 use coterie::data::Layout;
 use coterie::distance::{Column, Kind, Space, Table};
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+
+use crate::input::{Input, Input2};
 
 enum Codes<Narrow, Wide> {
     Narrow(Narrow),
@@ -14,8 +16,8 @@ enum Codes<Narrow, Wide> {
 
 /// The matrices of numbers and of codes, and the columns that they make.
 pub(crate) struct TableArg<'py> {
-    numbers: PyReadonlyArray2<'py, f64>,
-    codes: Codes<PyReadonlyArray2<'py, i8>, PyReadonlyArray2<'py, i32>>,
+    numbers: Input2<'py, f64>,
+    codes: Codes<Input2<'py, i8>, Input2<'py, i32>>,
     columns: Vec<Column>,
 }
 
@@ -44,10 +46,10 @@ impl<'py> TableArg<'py> {
         };
         let codes = data.getattr("codes")?;
         let codes = match codes.cast::<PyArray2<i8>>() {
-            Ok(codes) => Codes::Narrow(codes.try_readonly()?),
+            Ok(codes) => Codes::Narrow(Input::of(codes)?),
             Err(_) => Codes::Wide(codes.extract()?),
         };
-        let numbers: PyReadonlyArray2<'py, f64> = data.getattr("numbers")?.extract()?;
+        let numbers: Input2<'py, f64> = data.getattr("numbers")?.extract()?;
         if !numbers.is_fortran_contiguous() {
             return Err(PyValueError::new_err("a table's numbers must be column-major"));
         }

@@ -2,17 +2,18 @@
 
 use coterie::grid::wavecluster::{Resolution, Threshold, WaveCluster, Wavelet};
 use coterie::structures::sparse_grid::{Adjacency, Cells, Extents, Lattice, SparseGrid};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, matrix_of, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 use crate::sparse_grid::{CellsArg, CellsOut, Ends, cells_out, extents_of, unchecked_cells};
 
 /// Cells, their values and labels, and the threshold.
 type Level<'py> = (CellsOut<'py>, Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i32>>, f64);
-type LevelArg<'py> = (CellsArg<'py>, PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, i32>, f64);
+type LevelArg<'py> = (CellsArg<'py>, Input1<'py, f64>, Input1<'py, i32>, f64);
 
 /// The labels at each level, the levels, the box and the cells along each column.
 type Fit<'py> = (Bound<'py, PyArray2<i32>>, Vec<Level<'py>>, Ends, Vec<usize>);
