@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from coterie import _input, _job, _parameters, _sklearn
-from coterie._engines import is_partitioned
+from coterie._engines import engine_of, is_partitioned
 from coterie._predictions import Form, on_partitions
 from coterie._types import Array, Sparse
 
@@ -170,7 +170,7 @@ class Clusterer(Estimator):
     #: Fits on partitions and sets every result but ``labels_``, in the methods that can.
     _fit_parts: Callable[[Partitions], object]
 
-    def _fit_partitions(self, X: Any, sample_weight: Any) -> Self:
+    def _fit_partitions(self, X: Any, sample_weight: Any, has_labels: bool = True) -> Self:
         """Runs `_fit_parts`, and leaves the labels until they are asked for."""
         from coterie.distributed._open import open_partitions
 
@@ -178,18 +178,26 @@ class Clusterer(Estimator):
         with _job.steps(type(self).__name__, self.verbose, "passes") as data.ledger.on_pass:
             self._fit_parts(data)
         vars(self).pop("labels_", None)
-        if isinstance(X, np.ndarray):
+        if has_labels and isinstance(X, np.ndarray):
             # A memory map is an array, which may change before the labels are read.
             self.labels_ = self.predict(X)
-        elif data.is_rereadable:
+        elif has_labels and data.is_rereadable:
             self._fitted_on = {"X": X}
         return self
+
+    def _require_second_look(self, X: Any) -> None:
+        """Fails before a fit uses up rows that must then be labelled."""
+        if hasattr(self, "_fit_parts") and engine_of(X) == "batches":
+            from coterie.distributed._open import open_partitions
+
+            open_partitions(X).require_passes("fit_predict", "call fit, and predict on new batches")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_fitted_on"}
 
     def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None) -> Array:
         """Fits, and returns ``labels_``."""
+        self._require_second_look(X)
         return self.fit(X, y, sample_weight).labels_
 
 

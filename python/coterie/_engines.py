@@ -54,3 +54,12 @@ def refuse_partitions(X: Any, name: str = "X") -> None:
             "fits on partitions: KMeans, KModes, KPrototypes, GaussianMixture, batch SOM, Birch, "
             f"STING, WaveCluster, CLARA, CURE{also}"
         )
+
+
+def require_one_batch(X: Any, method: str = "partial_fit") -> None:
+    """Fails if a method that updates a model by one batch is given many."""
+    if engine := engine_of(X):
+        raise TypeError(
+            f"X is {_NAMES[engine]} ({type(X).__name__}), but {method} takes one batch in memory. "
+            f"Give all the rows to fit, or call {method} for each batch"
+        )

@@ -20,6 +20,11 @@ from coterie.distributed._part import INPUT_ERRORS, Part, Reader
 S = TypeVar("S")
 T = TypeVar("T")
 
+_ONE_PASS = (
+    "use a method of one pass: Birch, STING with bounds and depth, or WaveCluster with bounds "
+    "and n_cells"
+)
+
 
 @dataclass
 class Ledger:
@@ -129,13 +134,12 @@ class Partitions(ABC):
             self.reduce(lambda part: 0, max)
         return np.cumsum([0, *(self.ledger.sizes or ())])
 
-    def require_passes(self, method: str) -> None:
+    def require_passes(self, method: str, instead: str = _ONE_PASS) -> None:
         """Fails before anything is read, unless the data can be read again."""
         if not self.is_rereadable:
             raise ValueError(
                 f"{method} reads its rows more than once, but X can be read only once. Give a "
-                "function that returns the batches anew, or an Arrow dataset; or use a method "
-                "of one pass: Birch, or STING or WaveCluster with given bounds"
+                f"function that returns the batches anew, or an Arrow dataset; or {instead}"
             )
 
 

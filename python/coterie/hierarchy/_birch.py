@@ -5,19 +5,23 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from coterie import _core, _parameters, _sparse
 from coterie._centres import CentreModel, Data
 from coterie._dendrogram import Dendrogram
+from coterie._engines import is_partitioned, require_one_batch
 from coterie._predictions import by_partition
 from coterie._types import Array, BirchState
 from coterie._warn import warn
 from coterie.hierarchy._agglomerative import DIANA, AgglomerativeClustering
 from coterie.hierarchy._birch_phases import Call, Clusters, cluster_with
 from coterie.hierarchy._cf_tree import CFTree, ClusterFeatures
+
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
 
 _DISTANCES = ("D0", "D1", "D2", "D3", "D4")
 
@@ -163,10 +167,13 @@ class Birch(CentreModel):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Finds the clusters of the rows of `X`, forgetting anything learnt before."""
+        if is_partitioned(X) and not (isinstance(X, np.ndarray) and self._settings().refine > 1):
+            return self._fit_partitions(X, sample_weight, self._settings().compute_labels)
         return self._learn(Data.read(X, self._metric, sample_weight), None, is_whole=True)
 
     def partial_fit(self, X: Any = None, y: object = None, sample_weight: Any = None) -> Self:
         """Adds the rows of `X` to the tree, if there are any, and clusters its subclusters anew."""
+        require_one_batch(X)
         if X is None:
             self._check_fitted()
             return self._learn(None, self._stream, is_whole=False)
@@ -177,6 +184,7 @@ class Birch(CentreModel):
 
     def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None) -> Array:
         """Fits, and returns the label of each row."""
+        self._require_second_look(X)
         self.fit(X, y, sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
@@ -271,9 +279,8 @@ class Birch(CentreModel):
 
     def _learn(self, data: Data | None, saved: BirchState | None, is_whole: bool) -> Self:
         settings = self._settings()
-        k = settings.n_clusters
-        if data and is_whole and k and k > (n_rows := _sparse.describe(data.space[0])[0]):
-            raise ValueError(f"n_clusters is {k}, but X has only n_samples={n_rows} rows")
+        if data and is_whole:
+            _check_enough(settings.n_clusters, _sparse.describe(data.space[0])[0])
         names = data.names if data else self._names
         rows = (data.space, data.weights, data.width) if data else (None, None, self.n_features_in_)
         resume = saved, not is_whole
@@ -294,6 +301,40 @@ class Birch(CentreModel):
             clusters = clusters.within(settings.noise_radii)
         if data and labels is not None:
             labels = clusters.without_noise(self._apply, data.space, labels)
+        self._keep(settings.n_clusters, (stream, state), clusterer, clusters)
+        if labels is None:
+            vars(self).pop("labels_", None)
+        else:
+            self.labels_ = labels
+        self._remember_columns(rows[2], names)
+        return self
+
+    def _fit_parts(self, data: Partitions) -> None:
+        from coterie.hierarchy._birch_parts import summarise
+
+        settings = self._settings()
+        if settings.refine > 1 and settings.compute_labels:
+            raise ValueError("refine above 1 needs the rows in memory")
+        width, names = data.columns()
+        resume = summarise(data, settings), False
+        _check_enough(settings.n_clusters, int(data.offsets()[-1]))
+        arguments = (None, None, width), settings, resume, settings.condense_to
+        stream, settled = self._apply(_core.birch_summarise, *arguments)
+        clusterer, clusters = self._cluster(settled or stream, settings, self._apply)
+        if settings.noise_radii is not None:
+            clusters = clusters.within(settings.noise_radii)
+        self._keep(settings.n_clusters, (stream, settled or stream), clusterer, clusters)
+        self._remember_columns(width, names)
+
+    def _keep(
+        self,
+        k: int | None,
+        states: tuple[BirchState, BirchState],
+        clusterer: Any,
+        clusters: Clusters,
+    ) -> None:
+        """Sets the results. `states` are the one to go on from, and the one that was clustered."""
+        stream, state = states
         if k and (found := len(clusters.centres)) < k:
             if state[5] == 0:
                 self._warn_if_fewer(found)
@@ -309,12 +350,6 @@ class Birch(CentreModel):
         self._knows_noise = bool(
             len(clusters.outliers) or clusters.reach is not None or clusters.labels.min() < 0
         )
-        if labels is None:
-            vars(self).pop("labels_", None)
-        else:
-            self.labels_ = labels
-        self._remember_columns(rows[2], names)
-        return self
 
     def _cluster(self, state: BirchState, settings: _Settings, call: Call) -> tuple[Any, Clusters]:
         """Phase 3: the model that clustered the subclusters, if one did, and its clusters."""
@@ -334,6 +369,11 @@ class Birch(CentreModel):
         if settings.refine and len(clusters.centres):
             clusters = clusters.polished(call)
         return clusterer, clusters
+
+
+def _check_enough(k: int | None, n_rows: int) -> None:
+    if k and k > n_rows:
+        raise ValueError(f"n_clusters is {k}, but X has only n_samples={n_rows} rows")
 
 
 def _distinct(means: Array, most: int) -> int:

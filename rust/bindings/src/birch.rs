@@ -1,6 +1,6 @@
 //! BIRCH.
 
-use coterie::hierarchical::birch::{self, Birch, SummaryArrays};
+use coterie::hierarchical::birch::{self, Birch, Summary, SummaryArrays};
 use coterie::structures::{Distance, Extent, Features, Threshold, TreeArrays, TreeRules};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -112,6 +112,59 @@ pub(crate) fn birch_summarise<'py>(
         Ok((stream, differs.then(|| summary.to_arrays())))
     })?;
     Ok((state_of(py, stream)?, result.map(|result| state_of(py, result)).transpose()?))
+}
+
+/// The summary of a partition, while its batches are read.
+#[pyclass(module = "coterie._core")]
+pub(crate) struct BirchSummary(Summary);
+
+#[pymethods]
+impl BirchSummary {
+    #[new]
+    fn new<'py>(
+        py: Python<'py>,
+        width: usize,
+        settings: Settings,
+        job: Job<'py>,
+    ) -> PyResult<Self> {
+        let method = settings.method()?;
+        job.run(py, |context| method.start(width, context).map(Self))
+    }
+
+    fn read<'py>(
+        &mut self,
+        py: Python<'py>,
+        space: SpaceArg<'py>,
+        weights: WeightsArg<'py>,
+        job: Job<'py>,
+    ) -> PyResult<()> {
+        let (space, weights) = (space.view()?, weights_of(&weights)?);
+        job.run(py, |context| self.0.read(&space.check(context)?, weights, context))
+    }
+
+    /// The state, with no row left waiting.
+    fn finish<'py>(&mut self, py: Python<'py>, job: Job<'py>) -> PyResult<StateOut<'py>> {
+        job.run(py, |context| self.0.flush(context))?;
+        state_of(py, self.0.to_arrays())
+    }
+}
+
+/// The state of the rows of both states, within the budget.
+#[pyfunction]
+pub(crate) fn birch_merge<'py>(
+    py: Python<'py>,
+    left: StateArg<'py>,
+    right: StateArg<'py>,
+    settings: Settings,
+    job: Job<'py>,
+) -> PyResult<StateOut<'py>> {
+    let (method, left, right) = (settings.method()?, arrays_of(left)?, arrays_of(right)?);
+    let merged = job.run(py, |context| {
+        let mut summary = method.resume(left)?;
+        summary.merge(&method.resume(right)?, context)?;
+        Ok(summary.to_arrays())
+    })?;
+    state_of(py, merged)
 }
 
 /// The union of the features that have each label below `count`.

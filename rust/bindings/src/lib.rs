@@ -56,7 +56,7 @@ mod _core {
     #[pymodule_export]
     use crate::biclusters::{BiclusterStream, reserve_indicators, without_overlap};
     #[pymodule_export]
-    use crate::birch::{birch_summarise, mark_far_rows, pool_features};
+    use crate::birch::{BirchSummary, birch_merge, birch_summarise, mark_far_rows, pool_features};
     #[pymodule_export]
     use crate::chameleon::chameleon;
     #[pymodule_export]

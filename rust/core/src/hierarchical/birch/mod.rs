@@ -181,10 +181,15 @@ impl Summary {
         self.insert_each(features, context)
     }
 
+    /// Inserts the rows that wait for a wave.
+    pub fn flush(&mut self, context: &Context) -> Result<()> {
+        let mut wave = std::mem::replace(&mut self.waiting, Features::new(self.tree.width()));
+        self.insert_wave(&mut wave, |_, _| (), context)
+    }
+
     /// Inserts the rows that wait for a wave, and leaves only the outliers aside.
     pub fn settle(&mut self, context: &Context) -> Result<()> {
-        let mut wave = std::mem::replace(&mut self.waiting, Features::new(self.tree.width()));
-        self.insert_wave(&mut wave, |_, _| (), context)?;
+        self.flush(context)?;
         self.find_outliers(context)
     }
 
