@@ -6,9 +6,11 @@ from coterie._types import (
     BirchState,
     ConceptColumns,
     ConceptRows,
+    FarRow,
     Job,
     KMeansFit,
     KMeansSettings,
+    KMeansTally,
     NativeBiclusters,
     NativeMixture,
     PrototypeModel,
@@ -125,6 +127,18 @@ def precision_factors(covariances: Array, width: int, job: Job) -> Array | None:
 def reserve_gaussians(values: int, job: Job) -> None: ...
 def kmeans(
     space: Space, weights: Array | None, settings: KMeansSettings, job: Job
+) -> KMeansFit: ...
+def kmeans_tally(
+    part: tuple[Space, Array | None, Array], moves: list[tuple[list[float], int]], job: Job
+) -> KMeansTally: ...
+def kmeans_far_rows(part: tuple[Space, Array | None, Array], job: Job) -> list[FarRow]: ...
+def kmeans_draw(
+    part: tuple[Space, Array | None, Array], uniform: Array, draw: tuple[int, bool], job: Job
+) -> tuple[KMeansTally, Array, Array]: ...
+def kmeans_merge(shape: tuple[int, ...], left: KMeansTally, right: KMeansTally) -> KMeansTally: ...
+def kmeans_means(shape: tuple[int, ...], tally: KMeansTally) -> tuple[Array, Array]: ...
+def kmeans_passes(
+    passes: object, form: tuple[int, bool], start: Array, limits: tuple[int, int, float], job: Job
 ) -> KMeansFit: ...
 def constrained_kmeans(
     space: Space,

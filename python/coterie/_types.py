@@ -56,6 +56,12 @@ KMeansSettings: TypeAlias = tuple[Array | None, bool, int, tuple[int, int, int, 
 #: Centres, labels, inertia and rounds.
 KMeansFit: TypeAlias = tuple[Array, Array, float, int]
 
+#: What rows add up to by nearest centre: totals, sizes, cost, and whether the rows are float32.
+KMeansTally: TypeAlias = tuple[Array, Array, float, bool]
+
+#: A row that could refill an empty cluster: squared distance, coordinates, cluster and copies.
+FarRow: TypeAlias = tuple[float, list[float], int, int]
+
 #: The members of the lists of rows and where each list ends; then the same for columns.
 NativeBiclusters: TypeAlias = tuple[tuple[Array, Array], tuple[Array, Array]]
 

@@ -87,7 +87,7 @@ _PROTOTYPES = _RUN | {
 _PROTOTYPE_RULES = {"the centres suit the columns": _prototypes_suit}
 
 _PARTITIONING = {
-    "KMeans": _estimator(coterie.KMeans, _CENTRES),
+    "KMeans": _estimator(coterie.KMeans, _CENTRES, optional=("labels_",)),
     "MiniBatchKMeans": _estimator(
         coterie.MiniBatchKMeans,
         _CENTRES | {"_stream": ("f8[_] tame", "f8[_]", int, int), "n_steps_": int},

@@ -8,7 +8,7 @@ import numpy as np
 
 from coterie import _input, _parameters
 from coterie._centres import CentreModel, Data
-from coterie._types import KMeansFit, KMeansSettings, RandomState
+from coterie._types import Array, KMeansFit, KMeansSettings, RandomState
 
 
 class KMeansFamily(CentreModel):
@@ -23,12 +23,14 @@ class KMeansFamily(CentreModel):
     #: What ``n_init="auto"`` means for a start other than k-means++.
     _random_restarts = 10
 
-    def _read(self, X: Any, sample_weight: Any) -> Data:
-        metric = _parameters.choice("metric", self.metric, ("euclidean", "cosine"))
-        return Data.read(X, metric, sample_weight)
+    def _chosen_metric(self) -> str:
+        return _parameters.choice("metric", self.metric, ("euclidean", "cosine"))
 
-    def _starts(self, X: Any, data: Data) -> list[KMeansSettings]:
-        """The settings of each call to the core. Only a callable `init` needs more than one."""
+    def _read(self, X: Any, sample_weight: Any) -> Data:
+        return Data.read(X, self._chosen_metric(), sample_weight)
+
+    def _settings(self) -> tuple[bool, int, tuple[int, int, int, float]]:
+        """Whether the start is k-means++, the seed, and the limits."""
         init, n_init = self.init, self.n_init
         is_named = isinstance(init, str)
         plus_plus = (
@@ -43,19 +45,25 @@ class KMeansFamily(CentreModel):
             _parameters.count("max_iter", self.max_iter),
             _parameters.number("tol", self.tol),
         )
-        seed = _parameters.seed(self.random_state)
-        if is_named:
+        return plus_plus, _parameters.seed(self.random_state), limits
+
+    def _starts(self, X: Any, data: Data) -> list[KMeansSettings]:
+        """The settings of each call to the core. Only a callable `init` needs more than one."""
+        init, (plus_plus, seed, limits) = self.init, self._settings()
+        if isinstance(init, str):
             return [(None, plus_plus, seed, limits)]
         if callable(init):
             rows = X if isinstance(data.space[0], tuple) else data.space[0]
             state = np.random.RandomState(seed % 2**32)
-            given = [init(rows, limits[0], random_state=state) for _ in range(n_init)]
+            given = [init(rows, limits[0], random_state=state) for _ in range(limits[1])]
         else:
             given = [init]
-        dense = [start.toarray() if _input.is_sparse(start) else start for start in given]
-        return [
-            (_input.numeric(start, data.names, "init")[0], False, seed, limits) for start in dense
-        ]
+        return [(self._given(start, data.names), False, seed, limits) for start in given]
+
+    @staticmethod
+    def _given(start: Any, names: Array | None) -> Array:
+        dense = start.toarray() if _input.is_sparse(start) else start
+        return _input.numeric(dense, names, "init")[0]
 
     def _keep(self, data: Data, fit: KMeansFit) -> Self:
         centres, labels, inertia, n_iter = fit

@@ -21,6 +21,7 @@ mod hdbscan;
 mod hierarchy;
 mod input;
 mod job;
+mod kmeans_parts;
 mod maple;
 mod medoids;
 mod nearest_neighbor;
@@ -98,6 +99,10 @@ mod _core {
     };
     #[pymodule_export]
     use crate::job::thread_count;
+    #[pymodule_export]
+    use crate::kmeans_parts::{
+        kmeans_draw, kmeans_far_rows, kmeans_means, kmeans_merge, kmeans_passes, kmeans_tally,
+    };
     #[pymodule_export]
     use crate::maple::maple;
     #[pymodule_export]

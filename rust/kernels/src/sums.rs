@@ -47,6 +47,25 @@ impl Sums {
         }
     }
 
+    /// The sums that [`Self::export`] gave, unless the lengths disagree.
+    pub fn import(totals: &[f64], sizes: &[i64], width: usize) -> Option<Self> {
+        let len = sizes.len().checked_mul(width.checked_add(1)?).filter(|&len| len > 0)?;
+        let (rounded, dropped) = totals.split_at_checked(len).filter(|(_, b)| b.len() == len)?;
+        Some(Self {
+            width,
+            rounded: rounded.to_vec(),
+            dropped: dropped.to_vec(),
+            sizes: sizes.to_vec(),
+            changed: vec![true; sizes.len()],
+            peaks: Vec::new(),
+        })
+    }
+
+    /// The totals in full precision, and the sizes.
+    pub fn export(self) -> (Vec<f64>, Vec<i64>) {
+        ([self.rounded, self.dropped].concat(), self.sizes)
+    }
+
     /// The rows of positive weight in each cluster.
     pub fn sizes(&self) -> &[i64] {
         &self.sizes

@@ -6,10 +6,12 @@ mod medoids;
 mod nearest_neighbor;
 mod prototypes;
 
+pub use coterie_kernels::Sums;
 pub use genetic::{Breeding, Crossover, Genetic, Mutation, Solution};
 pub use kmeans::{
-    BisectingKMeans, KMeans, KMeansFit, MiniBatchKMeans, SplitTree, Start, Strategy, Stream,
-    centre_distances, descend, nearest_centres, nearest_cost,
+    BisectingKMeans, Drawn, FarRow, KMeans, KMeansFit, MiniBatchKMeans, Move, Part, Passes,
+    SplitTree, Start, Strategy, Stream, Tally, centre_distances, descend, nearest_centres,
+    nearest_cost,
 };
 pub use medoids::{
     Assigned, Clara, Clarans, KMedoids, MedoidStart, MedoidsFit, SwapRule, nearest_medoids,

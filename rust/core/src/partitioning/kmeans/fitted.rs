@@ -10,7 +10,7 @@ use crate::error::require;
 use crate::neighbors::Assigner;
 use crate::{Context, Result};
 
-fn points_like<'s>(space: &'s Space<'_>, centres: &Matrix<'_>) -> Result<Points<'s>> {
+pub(super) fn points_like<'s>(space: &'s Space<'_>, centres: &Matrix<'_>) -> Result<Points<'s>> {
     let points = Points::of(space)?;
     let width = points.shape().1;
     require!(centres.width() == width, "centres", "have {} columns, not {width}", centres.width());
@@ -61,7 +61,7 @@ pub fn centre_distances(
 ) -> Result<Vec<f64>> {
     let points = points_like(space, centres)?;
     if let Points::Dense(_) = points {
-        return pairwise(space, &space_like(points, centres, context)?, context);
+        return pairwise(space, &space_like(points.is_cosine(), centres, context)?, context);
     }
     let (len, count, values) = (space.n_rows(), centres.n_rows(), centres.to_vec());
     context.reserve(8 * len * count, "a matrix of distances", "pass the rows in batches")?;

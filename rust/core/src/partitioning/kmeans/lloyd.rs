@@ -1,29 +1,24 @@
-//! One run of Lloyd's algorithm.
+//! One run of Lloyd's algorithm on rows in memory.
 
-use coterie_kernels::{Rows, Sums};
+use coterie_kernels::Sums;
 
-use super::{KMeansFit, inertia, normalise, repair, round_like};
+use super::rounds::{Clustered, Rounds};
+use super::{KMeansFit, inertia, repair};
 use crate::context::{chunks, task_rows};
 use crate::data::Weights;
 use crate::distance::Points;
 use crate::neighbors::{Assigner, Assignment, unassigned};
 use crate::{Context, Result};
 
-/// Rounds allowed after the end, for clusters that the last assignment left empty.
-const MOST_EXTRA_ROUNDS: usize = 16;
-
 /// The most parts that the sums are updated in; each needs sums of its own.
 const MOST_PARTS: usize = 64;
-
-/// Values of centres that one task moves.
-const SHIFT_VALUES: usize = 1 << 15;
 
 pub(super) struct Lloyd<'a> {
     points: Points<'a>,
     assigner: &'a Assigner<'a>,
     weights: Weights<'a>,
     context: &'a Context<'a>,
-    centres: Vec<f64>,
+    start: Vec<f64>,
     assignment: Assignment,
     /// The cluster in whose sums each row is.
     counted: Vec<u32>,
@@ -41,7 +36,7 @@ impl<'a> Lloyd<'a> {
         let (len, width) = points.shape();
         let counted = unassigned(len);
         let sums = Sums::new(centres.len() / width, width);
-        Self { points, assigner, weights, context, centres, assignment, counted, sums }
+        Self { points, assigner, weights, context, start: centres, assignment, counted, sums }
     }
 
     /// Runs to the end, and measures the inertia.
@@ -52,74 +47,18 @@ impl<'a> Lloyd<'a> {
         Ok(KMeansFit { inertia: inertia(points, cost), ..fit })
     }
 
-    /// Runs to the end, and leaves the inertia as NaN. `tol` is a share of `variance`, which is by
-    /// default the mean variance of the columns.
+    /// Runs to the end, as [`Rounds::converge`] does, and leaves the inertia as NaN.
     pub(super) fn converge(
         mut self,
         max_iter: usize,
         tol: f64,
-        mut variance: Option<f64>,
+        variance: Option<f64>,
     ) -> Result<KMeansFit> {
-        let (mut n_iter, mut settled) = (0, false);
-        while n_iter < max_iter {
-            n_iter += 1;
-            self.context.step()?;
-            settled = self.assign()? == 0;
-            if settled {
-                break;
-            }
-            let shift = self.move_centres()?;
-            // The variance takes a pass over the rows, and many runs settle without it.
-            if variance.is_none() && shift > 0.0 && shift <= tol * self.points.greatest_variance() {
-                variance = Some(self.mean_variance()?);
-            }
-            // Clusters stay empty only when each of the others holds one distinct row.
-            if shift <= tol * variance.unwrap_or(0.0) || self.has_empty() {
-                break;
-            }
-        }
-        self.context.advance(max_iter - n_iter);
-        self.finish(settled)?;
-        let (labels, width) = (self.assignment.labels, self.points.shape().1);
-        Ok(KMeansFit { centres: self.centres, width, labels, inertia: f64::NAN, n_iter })
-    }
-
-    /// Makes the labels those of the centres as they are returned, with no cluster empty.
-    fn finish(&mut self, settled: bool) -> Result<()> {
-        if settled && !self.points.is_single_precision() {
-            return Ok(());
-        }
-        for extra_round in 0..=MOST_EXTRA_ROUNDS {
-            round_like(self.points, &mut self.centres);
-            if !self.has_empty() {
-                self.assign()?;
-            }
-            if !self.has_empty() || extra_round == MOST_EXTRA_ROUNDS {
-                break;
-            }
-            self.move_centres()?;
-        }
-        if self.has_empty() {
-            let centres = self.centres.chunks(self.points.shape().1).zip(self.sums.sizes());
-            self.centres = centres
-                .filter(|(_, size)| **size > 0)
-                .flat_map(|(centre, _)| centre)
-                .copied()
-                .collect();
-            self.assigner.assign(&self.centres, &mut self.assignment, self.context)?;
-        }
-        Ok(())
-    }
-
-    fn has_empty(&self) -> bool {
-        self.sums.sizes().contains(&0)
-    }
-
-    /// Gives rows to their nearest centres, and returns how many moved.
-    fn assign(&mut self) -> Result<usize> {
-        let moved = self.assigner.assign(&self.centres, &mut self.assignment, self.context)?;
-        self.update_sums(moved)?;
-        Ok(moved)
+        let (width, is_cosine) = (self.points.shape().1, self.points.is_cosine());
+        let (centres, context) = (std::mem::take(&mut self.start), self.context);
+        let rounds = Rounds { rows: &mut self, centres, width, is_cosine, context };
+        let (centres, n_iter) = rounds.converge(max_iter, tol, variance)?;
+        Ok(KMeansFit { centres, width, labels: self.assignment.labels, inertia: f64::NAN, n_iter })
     }
 
     fn update_sums(&mut self, moved: usize) -> Result<()> {
@@ -147,14 +86,7 @@ impl<'a> Lloyd<'a> {
                 }
                 let (first_row, labels) =
                     (start + offset, &labels[start + offset..][..counted.len()]);
-                match points {
-                    Points::Dense(dense) => {
-                        sums.follow(&dense.rows(), weights, first_row, counted, labels)
-                    }
-                    Points::Sparse(sparse) => {
-                        sums.follow_sparse(&sparse.csr(), weights, first_row, counted, labels)
-                    }
-                }
+                follow_rows(sums, (points, weights), first_row, counted, labels);
             }
             Ok(())
         };
@@ -169,47 +101,63 @@ impl<'a> Lloyd<'a> {
         changes.iter().for_each(|change| self.sums.merge(change));
         Ok(())
     }
+}
 
-    /// Refills empty clusters, moves each centre to its mean, and returns the squared shift.
-    fn move_centres(&mut self) -> Result<f64> {
-        if self.has_empty() {
-            let clusters = (self.centres.as_slice(), self.sums.sizes());
-            let moved = repair::refill(
-                self.assigner,
-                &self.weights,
-                clusters,
-                &mut self.assignment,
-                self.context,
-            )?;
-            self.update_sums(moved)?;
+/// [`Sums::follow`] for dense or sparse rows.
+pub(super) fn follow_rows(
+    sums: &mut Sums,
+    (points, weights): (Points<'_>, Option<&[f64]>),
+    first_row: usize,
+    counted: &mut [u32],
+    labels: &[u32],
+) {
+    match points {
+        Points::Dense(dense) => sums.follow(&dense.rows(), weights, first_row, counted, labels),
+        Points::Sparse(sparse) => {
+            sums.follow_sparse(&sparse.csr(), weights, first_row, counted, labels)
         }
-        let (sums, width, is_cosine) = (&self.sums, self.points.shape().1, self.points.is_cosine());
-        let tasks = chunks(&mut self.centres, width * (SHIFT_VALUES / width).max(1));
-        let shifts = self.context.map_with(
-            tasks,
-            || vec![0.0; width],
-            |mean, (start, centres)| {
-                let mut shift = 0.0;
-                for (cluster, centre) in (start / width..).zip(centres.chunks_mut(width)) {
-                    if sums.sizes()[cluster] > 0 && sums.has_changed(cluster) {
-                        sums.mean(cluster, mean);
-                        // Rows that cancel out are equally far from every direction.
-                        if !is_cosine || normalise(mean) {
-                            let mut squared = [0.0];
-                            Rows::of(centre, width).squared_to_point(&[0], mean, &mut squared);
-                            shift += squared[0];
-                            centre.copy_from_slice(mean);
-                        }
-                    }
-                }
-                Ok(shift)
-            },
-        )?;
-        self.sums.mark_seen();
-        Ok(shifts.iter().sum())
+    }
+}
+
+impl Clustered for Lloyd<'_> {
+    fn assign(&mut self, centres: &[f64]) -> Result<bool> {
+        let moved = self.assigner.assign(centres, &mut self.assignment, self.context)?;
+        self.update_sums(moved)?;
+        Ok(moved == 0)
     }
 
-    /// The weighted variance of the columns, averaged.
+    fn relabel(&mut self, centres: &[f64]) -> Result<()> {
+        self.assigner.assign(centres, &mut self.assignment, self.context).map(drop)
+    }
+
+    fn refill(&mut self, centres: &[f64]) -> Result<()> {
+        let clusters = (centres, self.sums.sizes());
+        let moved = repair::refill(
+            self.assigner,
+            &self.weights,
+            clusters,
+            &mut self.assignment,
+            self.context,
+        )?;
+        self.update_sums(moved)
+    }
+
+    fn sums(&self) -> &Sums {
+        &self.sums
+    }
+
+    fn mark_seen(&mut self) {
+        self.sums.mark_seen();
+    }
+
+    fn is_single_precision(&self) -> bool {
+        self.points.is_single_precision()
+    }
+
+    fn greatest_variance(&self) -> f64 {
+        self.points.greatest_variance()
+    }
+
     fn mean_variance(&self) -> Result<f64> {
         let (len, width) = self.points.shape();
         let whole = self.sums.total();

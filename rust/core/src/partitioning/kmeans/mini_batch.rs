@@ -172,7 +172,7 @@ impl MiniBatchKMeans<'_> {
             None => (points, weights),
         };
         let (len, width) = points.shape();
-        let given = self.base.given_centres(points, context)?;
+        let given = self.base.given_centres(points.shape().1, points.is_cosine(), context)?;
         let assigner =
             Assigner::new(points, (n_clusters, given.as_deref().unwrap_or_default()), 2, context)?;
         let (mut means, mut least) = (Vec::new(), f64::INFINITY);

@@ -8,7 +8,10 @@ mod bisecting;
 mod fitted;
 mod lloyd;
 mod mini_batch;
+mod part;
+mod partitioned;
 mod repair;
+mod rounds;
 mod running;
 mod seeding;
 #[cfg(test)]
@@ -25,6 +28,8 @@ pub use bisecting::{BisectingKMeans, SplitTree, Strategy, descend};
 pub use fitted::{centre_distances, nearest_centres, nearest_cost};
 use lloyd::Lloyd;
 pub use mini_batch::{MiniBatchKMeans, Stream};
+pub use part::{Drawn, FarRow, Move, Part, Tally};
+pub use partitioned::Passes;
 
 /// Up to this many values, whole restarts are shared among the threads, not the rows of each.
 const SMALL_DATA: usize = 1 << 17;
@@ -105,7 +110,7 @@ impl KMeans<'_> {
     ) -> Result<Vec<f64>> {
         let (points, weights) = self.prepare(space, weights, context)?;
         context.begin("seeding", self.n_clusters);
-        let given = self.given_centres(points, context)?;
+        let given = self.given_centres(points.shape().1, points.is_cosine(), context)?;
         let assigner = Assigner::new(points, (self.n_clusters, &[]), self.n_clusters, context)?;
         let (rng, run) = (&mut Rng::new(self.seed, 0), &mut Assignment::new(space.n_rows()));
         self.first_centres((&assigner, run), &given, &weights, rng, context)
@@ -138,7 +143,7 @@ impl KMeans<'_> {
         context: &Context,
     ) -> Result<KMeansFit> {
         let (len, width) = points.shape();
-        let given = self.given_centres(points, context)?;
+        let given = self.given_centres(width, points.is_cosine(), context)?;
         let outside = given.as_deref().unwrap_or_default();
         let assigner = Assigner::new(
             points,
@@ -185,16 +190,21 @@ impl KMeans<'_> {
         }
     }
 
-    fn given_centres(&self, points: Points<'_>, context: &Context) -> Result<Option<Vec<f64>>> {
+    fn given_centres(
+        &self,
+        width: usize,
+        is_cosine: bool,
+        context: &Context,
+    ) -> Result<Option<Vec<f64>>> {
         let Start::Given(centres) = &self.start else { return Ok(None) };
-        let (found, wanted) =
-            ((centres.n_rows(), centres.width()), (self.n_clusters, points.shape().1));
+        let (found, wanted) = ((centres.n_rows(), centres.width()), (self.n_clusters, width));
         require!(
             found == wanted,
             "init",
             "has shape {found:?}, but (n_clusters, columns) is {wanted:?}"
         );
-        let centres = space_like(points, centres, context).map_err(|error| error.within("init"))?;
+        let centres =
+            space_like(is_cosine, centres, context).map_err(|error| error.within("init"))?;
         let (centres, mut values) =
             (Points::of(&centres)?, Vec::with_capacity(wanted.0 * wanted.1));
         (0..self.n_clusters).for_each(|row| centres.push_row(row, &mut values));
@@ -203,12 +213,8 @@ impl KMeans<'_> {
 }
 
 /// Centres under the metric of the rows.
-fn space_like<'a>(
-    points: Points<'_>,
-    centres: &Matrix<'a>,
-    context: &Context,
-) -> Result<Space<'a>> {
-    let metric = if points.is_cosine() { Metric::Cosine } else { Metric::Euclidean };
+fn space_like<'a>(is_cosine: bool, centres: &Matrix<'a>, context: &Context) -> Result<Space<'a>> {
+    let metric = if is_cosine { Metric::Cosine } else { Metric::Euclidean };
     Space::new(centres.clone(), &metric, context)
 }
 
@@ -220,8 +226,12 @@ fn inertia(points: Points<'_>, squared: f64) -> f64 {
 /// Rounds centres to the precision of the data.
 fn round_like(points: Points<'_>, centres: &mut [f64]) {
     if points.is_single_precision() {
-        centres.iter_mut().for_each(|value| *value = f64::from(*value as f32));
+        round_to_single(centres);
     }
+}
+
+fn round_to_single(centres: &mut [f64]) {
+    centres.iter_mut().for_each(|value| *value = f64::from(*value as f32));
 }
 
 /// Gives a mean unit length. Returns false if its rows cancel out, so that it has no direction.
