@@ -73,12 +73,12 @@ class DaskPartitions(Partitions):
         return [delayed(_Work.run)(work, at, block) for at, block in enumerate(self.blocks)]
 
     def _combine(self, task: Callable[[Iterable[Part]], T], merge: Callable[[T, T], T]) -> T:
-        results = self.each(task)
-        merge_all = functools.partial(functools.reduce, merge)
+        results = self.each(functools.partial(_packed_result, task))
+        merge_all = _Merge(merge).of_packed
         while len(results) > 1:
             groups = (results[at : at + _FAN_IN] for at in range(0, len(results), _FAN_IN))
             results = [delayed(merge_all)(group) for group in groups]
-        merged: T = results[0].compute()
+        merged: T = cloudpickle.loads(results[0].compute())
         return merged
 
     @contextmanager
@@ -154,6 +154,21 @@ class _Kept(list[Part | Exception]):
 
 def _unpacked(packed: bytes) -> _Kept:
     return _Kept(cloudpickle.loads(packed))
+
+
+def _packed_result(task: Callable[[Iterable[Part]], Any], parts: Iterable[Part]) -> bytes:
+    packed: bytes = cloudpickle.dumps(task(parts))
+    return packed
+
+
+class _Merge(_Packed):
+    def __init__(self, merge: Callable[[Any, Any], Any]) -> None:
+        self.merge = merge
+
+    def of_packed(self, results: list[bytes]) -> bytes:
+        merged = functools.reduce(self.merge, map(cloudpickle.loads, results))
+        packed: bytes = cloudpickle.dumps(merged)
+        return packed
 
 
 class _Work(_Packed):
