@@ -80,6 +80,16 @@ def test_the_index_that_pandas_stores_is_no_feature(tmp_path):
     kept.to_parquet(tmp_path / "kept.parquet")
     model = kmeans().fit(Batches(tmp_path / "kept.parquet"))
     assert_array_equal(model.labels_, kmeans().fit(kept).labels_)
+    labelled = pa.concat_tables(add_clusters(model, Batches(tmp_path / "kept.parquet")))
+    assert_array_equal(labelled["__index_level_0__"], kept.index)
+
+
+def test_a_folder_gives_columns_by_its_name_and_a_file_may_lack_one(tmp_path):
+    for year, table in [(2020, TABLE[:5]), (2021, TABLE[5:8][["b", "a"]].astype("float32"))]:
+        (tmp_path / f"year={year}").mkdir()
+        table.to_parquet(tmp_path / f"year={year}" / "0.parquet")
+    expected = ds.dataset(tmp_path, partitioning="hive").to_table()
+    assert pa.concat_tables(Batches(tmp_path)).equals(expected)
 
 
 def test_weights_come_from_a_column_or_an_array():

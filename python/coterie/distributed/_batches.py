@@ -68,41 +68,41 @@ class Batches:
         return not (isinstance(self.source, Iterator) or hasattr(self.source, "read_next_batch"))
 
     def __iter__(self) -> Iterator[Any]:
-        for batch in self._given():
+        return self.read()
+
+    def read(self, keeps_index: bool = False) -> Iterator[Any]:
+        """The batches. A pandas index that a file stores is a column only with `keeps_index`."""
+        for batch in self._given(keeps_index):
             yield from self._cut(self._narrowed(batch))
 
-    def _given(self) -> Any:
+    def _given(self, keeps_index: bool) -> Any:
         source = self.source
         if hasattr(source, "shape"):
             return [source]
-        if hasattr(source, "iter_batches"):
-            return source.iter_batches(self._rows(source.schema), columns=self.columns)
-        if hasattr(source, "get_fragments"):
-            return self._of_dataset(source)
         if hasattr(source, "collect_batches"):
             chosen = source if self.columns is None else source.select(self.columns)
-            return chosen.collect_batches(chunk_size=self._rows(chosen.collect_schema()))
-        if hasattr(source, "to_batches"):
-            return source.to_batches()
+            return chosen.collect_batches(chunk_size=self._rows(len(chosen.collect_schema())))
+        if hasattr(source, "iter_batches") or hasattr(source, "to_batches"):
+            from coterie.distributed import _arrow
+
+            self._check_columns(_arrow.names(source, True))
+            columns = self.columns or _arrow.names(source, keeps_index)
+            return _arrow.batches(source, columns, self._rows)
         return source() if callable(source) else source
 
-    def _of_dataset(self, dataset: Any) -> Iterator[Any]:
-        # A scan of the whole reads ahead without limit when its consumer is the slower.
-        for fragment in dataset.get_fragments():
-            yield from fragment.to_batches(
-                dataset.schema, self.columns, batch_size=self._rows(dataset.schema)
-            )
+    def _rows(self, width: int) -> int:
+        return self.size or max(1, _BATCH_VALUES // max(1, width))
 
-    def _rows(self, columns: Any) -> int:
-        return self.size or max(1, _BATCH_VALUES // max(1, len(self.columns or columns)))
+    def _check_columns(self, present: list[Any]) -> None:
+        if missing := [name for name in self.columns or () if name not in present]:
+            raise ValueError(f"columns names {missing}, which a batch does not have")
 
     def _narrowed(self, batch: Any) -> Any:
         if self.columns is None:
             return batch
         if (frame := _input.as_frame(batch)) is None:
             raise ValueError("columns picks by name, but a batch is no table")
-        if missing := [name for name in self.columns if name not in frame.columns]:
-            raise ValueError(f"columns names {missing}, which a batch does not have")
+        self._check_columns(frame.columns)
         return frame.select(self.columns).to_native()
 
     def _cut(self, batch: Any) -> Iterator[Any]:
@@ -111,7 +111,7 @@ class Batches:
             yield _input.grid(batch, "a batch", keeps_objects=True) if len(batch) else batch
             return
         length, width = batch.shape
-        step = self._rows(range(width))
+        step = self._rows(width)
         for start in range(0, max(length, 1), step):
             if frame is not None:
                 yield frame[start : start + step].to_native()

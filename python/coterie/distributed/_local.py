@@ -55,7 +55,9 @@ class LocalPartitions(Partitions):
     def with_column(self, call: Callable[[Part], Any], form: Form) -> Iterator[Any]:
         import narwhals as nw
 
-        for part in self._parts():
+        stream = self._stream
+        batches = stream.batches.read(keeps_index=True) if self.is_rereadable else stream.read()
+        for part in self.reader.parts(None, batches, self._n_jobs):
             if (frame := _input.as_frame(part.rows)) is None:
                 raise TypeError("a batch of X is no table, so it takes no column; use predict")
             values = answers(part, call, form.dtype)
@@ -67,7 +69,7 @@ class _Stream:
     """The batches with their weights. A look at the first uses up nothing."""
 
     def __init__(self, batches: Batches, weights: Any) -> None:
-        self._batches, self._weights = batches, weights
+        self.batches, self._weights = batches, weights
         self._begun: Iterator[Any] | None = None
         self._first: Any = None
         self._was_read = False
@@ -86,10 +88,10 @@ class _Stream:
         return batches if self._weights is None else self._weighted(batches)
 
     def _open(self) -> Iterator[Any]:
-        if self._was_read and not self._batches.is_rereadable:
+        if self._was_read and not self.batches.is_rereadable:
             raise ValueError("X could be read only once, and that is done; give the rows anew")
         self._was_read = True
-        return iter(self._batches)
+        return iter(self.batches)
 
     def _weighted(self, batches: Iterator[Any]) -> Iterator[Weighted]:
         weights, start = _input.weights(self._weights, 1), 0
