@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from coterie import _lists
 from coterie._engines import refuse_partitions
 from coterie._types import Array
 from coterie._warn import warn
@@ -49,7 +50,7 @@ def numeric(X: Any, columns: Array | None = None, name: str = "X") -> tuple[Arra
     """
     names = None
     if type(X) is not np.ndarray and (frame := as_frame(X)) is not None:
-        frame, names = named(frame, columns, name)
+        frame, names = named(_lists.spread(frame, columns, name), columns, name)
         X = _frame_values(frame, name)
     return matrix(X, name), names
 

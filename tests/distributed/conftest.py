@@ -44,8 +44,10 @@ def spark():
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "4",
+        # Over TCP each task waits 40 ms for an acknowledgement.
+        "spark.python.unix.domain.socket.enabled": "true",
         # Short runs are over before the slower compiler pays.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     }
     session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     yield session

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+from coterie import _input
 from coterie._base import Estimator
 from coterie._engines import engine_of, is_partitioned
 from coterie._predictions import LABELS, Asking
@@ -47,8 +48,7 @@ def add_clusters(model: Any, X: Any, column: str = "cluster") -> Any:
     if isinstance(model, Estimator):
         model._check_fitted()
     data = open_partitions(X)
-    names = data.columns()[1]
-    if names is not None and column in names.tolist():
+    if (frame := _input.as_frame(data.example())) is not None and column in frame.columns:
         raise ValueError(f"X has a column {column!r} already; give another name as column")
     # The result is lazy, and a refit of a pipeline changes its steps in place.
     model = copy.copy(model) if isinstance(model, Estimator) else copy.deepcopy(model)

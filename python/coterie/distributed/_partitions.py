@@ -12,7 +12,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from coterie import _input, _sparse
+from coterie import _input, _lists, _sparse
 from coterie._predictions import Form
 from coterie._types import Array
 from coterie.distributed._part import INPUT_ERRORS, Part, Reader
@@ -76,11 +76,7 @@ class Partitions(ABC):
 
     def columns(self) -> tuple[int, Array | None]:
         """The number of columns, and their names if they have any."""
-        example = self.example()
-        if (frame := _input.as_frame(example)) is not None:
-            return frame.shape[1], _input.named(frame, None)[1]
-        has_columns = len(getattr(example, "shape", ())) == 2
-        return (example if has_columns else _input.grid(example)).shape[1], None
+        return columns_of(self.example())
 
     def convert(self, step: Callable[[Part], Any]) -> Self:
         """A view in which the rows of each part are what `step` makes of it."""
@@ -141,6 +137,15 @@ class Partitions(ABC):
                 f"{method} reads its rows more than once, but X can be read only once. Give a "
                 f"function that returns the batches anew, or an Arrow dataset; or {instead}"
             )
+
+
+def columns_of(batch: Any) -> tuple[int, Array | None]:
+    """The number and names of a batch's columns. Each place in a list of numbers is one."""
+    if (frame := _input.as_frame(batch)) is not None:
+        frame = _lists.spread(frame, None, "X")
+        return frame.shape[1], _input.named(frame, None)[1]
+    has_columns = len(getattr(batch, "shape", ())) == 2
+    return (batch if has_columns else _input.grid(batch)).shape[1], None
 
 
 def _numeric(width: int, names: Array | None, sparse: bool, part: Part) -> Any:

@@ -1,92 +1,163 @@
-"""The back end for Spark DataFrames, which are read as Arrow batches."""
+"""The back end for Spark DataFrames. Spark schedules, retries, spills and broadcasts."""
 
 from __future__ import annotations
 
 import copy
-import functools
 import pickle
+import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self, TypeVar
 
+import numpy as np
 import pyarrow as pa
-from pyspark import TaskContext, cloudpickle
-from pyspark.sql import types
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame, types
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
 
+from coterie import _lists
 from coterie._predictions import Form
-from coterie.distributed._part import Part, Reader, answers, to_keep
-from coterie.distributed._partitions import Partitions
+from coterie._types import Array
+from coterie.distributed import _spark_tasks as tasks
+from coterie.distributed._part import Part, Reader, to_keep
+from coterie.distributed._partitions import Partitions, columns_of
 
 T = TypeVar("T")
 
-_PICKLED = "partition int, value binary"
+#: Summaries that one task, or the driver, merges.
+_FAN_IN = 64
+
+#: Starting a task costs as much as reading about this many kept rows.
+_TASK_ROWS = 2**20
+
+#: PySpark's own levels compress, which takes longer than a pass.
+_AS_THEY_ARE = StorageLevel(useDisk=True, useMemory=True, useOffHeap=False, deserialized=True)
 
 
 class SparkPartitions(Partitions):
     """The partitions of a DataFrame."""
 
     def __init__(self, X: Any, sample_weight: Any) -> None:
+        if not isinstance(X, DataFrame):
+            raise TypeError(
+                f"X is a {type(X).__module__}.{type(X).__name__}, not a pyspark.sql.DataFrame; "
+                "convert a pandas-on-Spark frame with to_spark(), and an RDD with toDF()"
+            )
         if not (sample_weight is None or isinstance(sample_weight, str)):
             raise TypeError("sample_weight must name a column of the Spark DataFrame")
+        self.names: list[str] = X.columns
+        if repeated := [name for name, times in Counter(self.names).items() if times > 1]:
+            raise ValueError(f"X has several columns named {repeated[0]!r}; rename or drop one")
         super().__init__(X, Reader(sample_weight))
-        #: The source, or a table of pickled parts.
-        self.table, self.is_pickled = X, False
+        #: An RDD of pairs of a partition and one of its parts, while they are kept.
+        self._kept: Any = None
 
     def _example(self) -> Any:
-        return to_arrow_schema(self.source.schema).empty_table()
+        return to_arrow_schema(self.source.schema, timezone="UTC").empty_table()
+
+    def columns(self) -> tuple[int, Array | None]:
+        example = self.example()
+        if _lists.has_lists(example):
+            # Only a row can tell their lengths.
+            with _cancelled_on_interrupt(self._context()):
+                first = self._numbered().limit(1).toArrow()
+            example = first.rename_columns(self.names).select(example.column_names)
+        return columns_of(example)
+
+    def _numbered(self) -> Any:
+        """The source under plain names, since Spark reads dots and backticks in them as syntax."""
+        return self.source.toDF(*(f"c{at}" for at in range(len(self.names))))
+
+    def _context(self) -> Any:
+        """The SparkContext, if the source is one that passes can be made over."""
+        if self.source.isStreaming:
+            raise ValueError("X is a streaming DataFrame, which has no end; fit on a static one")
+        if type(self.source).__module__.startswith("pyspark.sql.connect"):
+            raise TypeError(
+                "X belongs to a Spark Connect session, which has no RDDs to keep its rows in; "
+                "fit in a classic session"
+            )
+        return self.source.sparkSession.sparkContext
 
     def each(self, task: Callable[[Iterable[Part]], Iterable[Any]]) -> Any:
-        """A table of what `task` yields for each partition, pickled."""
-        reader, is_pickled = self.reader, self.is_pickled
+        """An RDD of (partition, value), for each value that `task` yields from a partition.
 
-        def run(batches: Iterable[Any]) -> Iterator[Any]:
-            partition, threads = _this_task()
-            if is_pickled:
-                batches = (pickle.loads(v.as_buffer()) for b in batches for v in b["value"])
-            for value in task(reader.parts(partition, batches, threads)):
-                yield pa.record_batch(
-                    {
-                        "partition": pa.array([partition], pa.int32()),
-                        "value": pa.array([cloudpickle.dumps(value)], pa.binary()),
-                    }
-                )
-
-        return self.table.mapInArrow(run, _PICKLED)
+        It is not called for a partition without rows.
+        """
+        cores = self._context().defaultParallelism
+        if (batches := self._kept) is None:
+            packed = self._numbered().mapInArrow(partial(tasks.pack, self.names), "batch binary")
+            batches = packed.rdd.mapPartitionsWithIndex(tasks.unpack)
+        elif sizes := self.ledger.sizes:
+            count = cores * max(1, sum(sizes) // (_TASK_ROWS * cores))
+            batches = batches.coalesce(count) if count < len(sizes) else batches
+        return batches.mapPartitions(partial(tasks.by_partition, self.reader, task))
 
     def _combine(self, task: Callable[[Iterable[Part]], T], merge: Callable[[T, T], T]) -> T:
-        found = dict(self.each(lambda parts: [task(parts)]).collect())
-        count = max(found, default=0) + 1
-        results = (pickle.loads(found[at]) if at in found else task([]) for at in range(count))
-        merged: T = functools.reduce(merge, results)
-        return merged
+        context = self._context()
+        with _cancelled_on_interrupt(context):
+            if self._kept is None:
+                # The rows go no further than the process that Spark gives the batches to.
+                run = partial(tasks.run_on_batches, self.names, self.reader, task)
+                runs = self._numbered().mapInArrow(run, "first int, stop int, value binary").rdd
+                count = runs.getNumPartitions()
+            else:
+                runs = self.each(lambda parts: [task(parts)]).map(tasks.as_run)
+                count = self._kept.getNumPartitions()
+            span = 1
+            while count > span * _FAN_IN:
+                span *= _FAN_IN
+                mergers = min(-(-count // span), context.defaultParallelism)
+                groups = runs.keyBy(partial(tasks.group_of, span)).groupByKey(mergers)
+                runs = groups.values().map(partial(tasks.merged, task, merge))
+            found = runs.collect()
+        if all(first for first, _, _ in found):
+            found.append(tasks.as_run((0, task([]))))
+        result: T = pickle.loads(tasks.merged(task, merge, found)[2])
+        return result
 
     @contextmanager
     def kept(self) -> Iterator[Self]:
         view = copy.copy(self)
-        view.table, view.is_pickled, view.reader = self.each(to_keep).persist(), True, Reader()
+        with _cancelled_on_interrupt(self._context()):
+            view._kept, view.reader = self.each(to_keep).persist(_AS_THEY_ARE), Reader()
         try:
             yield view
         finally:
-            view.table.unpersist()
+            view._kept.unpersist()
 
     def answer(self, call: Callable[[Part], Any], form: Form) -> Any:
         return self.with_column(call, form)
 
     def with_column(self, call: Callable[[Part], Any], form: Form) -> Any:
-        reader = self.reader
+        # By default Spark tells no capitals from small letters.
+        if form.name.lower() in map(str.lower, self.names):
+            raise ValueError(
+                f"X has a column {form.name!r} already; rename it, or for labels use "
+                "coterie.distributed.add_clusters(model, X, column=...)"
+            )
+        kind = from_arrow_type(pa.from_numpy_dtype(np.dtype(form.dtype)))
+        field = types.StructField(form.name, kind if form.width is None else types.ArrayType(kind))
+        schema = types.StructType([*self.source.schema, field])
+        return self.map_parts(partial(tasks.with_answers, call, form), schema)
 
-        def run(batches: Iterable[Any]) -> Iterator[Any]:
-            partition, threads = _this_task()
-            for part in reader.parts(partition, batches, threads):
-                yield part.rows.append_column(form.name, pa.array(answers(part, call, form.dtype)))
-
-        field = types.StructField(form.name, types.IntegerType())
-        return self.source.mapInArrow(run, types.StructType([*self.source.schema, field]))
+    def map_parts(self, task: Callable[[Iterable[Part]], Iterator[Any]], schema: Any) -> Any:
+        """A lazy DataFrame of the Arrow batches that `task` makes of each partition's parts."""
+        run = partial(tasks.on_parts, self.names, self.reader, task)
+        return self._numbered().mapInArrow(run, schema)
 
 
-def _this_task() -> tuple[int, int]:
-    """The partition of the running task, and the cores that Spark gave it."""
-    task = TaskContext.get()
-    assert task is not None
-    return task.partitionId(), task.cpus()
+@contextmanager
+def _cancelled_on_interrupt(context: Any) -> Iterator[None]:
+    """PySpark cancels jobs in a signal handler, but notebooks replace that."""
+    tag = f"coterie-{uuid.uuid4()}"
+    context.addJobTag(tag)
+    try:
+        yield
+    except KeyboardInterrupt:
+        context.cancelJobsWithTag(tag)
+        raise
+    finally:
+        context.removeJobTag(tag)
