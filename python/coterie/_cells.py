@@ -134,13 +134,14 @@ def read(X: Any, fitted_names: Array | None = None, name: str = "X") -> Source:
 def stacked(upper: Source, lower: Source) -> Source:
     """The rows of one table and then those of another."""
     _input.check_same_width(upper.shape[1], lower.shape[1])
-    columns = map(_joined, upper.columns, lower.columns)
+    columns = map(joined, upper.columns, lower.columns)
     return Source(
         columns, (upper.shape[0] + lower.shape[0], upper.shape[1]), upper.names, upper.shape[0]
     )
 
 
-def _joined(upper: Cells, lower: Cells) -> Cells:
+def joined(upper: Cells, lower: Cells) -> Cells:
+    """The cells of one column and then those of another."""
     if isinstance(upper, Numbers) and isinstance(lower, Numbers):
         blanks = [
             np.zeros(len(part[0]), bool) if part[1] is None else part[1] for part in (upper, lower)

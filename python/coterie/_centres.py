@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import copy
-import operator
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from coterie import _core, _input, _parameters, _sparse
+from coterie import _core, _input, _sparse
 from coterie._base import Clusterer, Transformer
-from coterie._engines import is_partitioned
-from coterie._predictions import LABELS, Asking, on_partitions
+from coterie._engines import TOO_MANY_LEVELS, is_partitioned
+from coterie._predictions import LABELS, on_partitions, summed_score
 from coterie._types import Array, Sparse
 from coterie._warn import warn_if_fewer
 
@@ -52,6 +49,18 @@ class Centred(Clusterer, Transformer):
         count = self.cluster_centers_.shape[0]  # sparse centres have no len
         return [f"{type(self).__name__.lower()}{at}" for at in range(count)]
 
+    def _fit_if_partitioned(self, X: Any, sample_weight: Any) -> bool:
+        """Whether `X` was fitted in parts. A memory map with too many levels is left to memory."""
+        if not is_partitioned(X):
+            return False
+        try:
+            self._fit_partitions(X, sample_weight)
+        except ValueError as error:
+            if isinstance(X, np.ndarray) and str(error).endswith(TOO_MANY_LEVELS):
+                return False
+            raise
+        return True
+
     def _warn_if_fewer(self, found: int) -> None:
         warn_if_fewer(self.n_clusters, found)
 
@@ -77,11 +86,7 @@ class CentreModel(Centred):
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the inertia of the rows around their nearest centres: higher is better."""
         if is_partitioned(X):
-            from coterie.distributed._open import open_partitions
-
-            self._check_fitted()
-            data = open_partitions(X, sample_weight, _parameters.threads(self.n_jobs))
-            return data.reduce(partial(_score_part, copy.copy(self)), operator.add)
+            return summed_score(self, X, sample_weight)
         space = self._new_space(X)
         weights = _input.weights(sample_weight, _sparse.describe(space[0])[0])
         return -self._apply(_core.nearest_cost, space, self._centres(), weights)
@@ -100,7 +105,3 @@ class CentreModel(Centred):
 
     def _centres(self) -> Array:
         return _input.matrix(self.cluster_centers_, "cluster_centers_")
-
-
-def _score_part(model: CentreModel, part: Any) -> float:
-    return float(Asking(model, "score", {"sample_weight": part.weights})(part))

@@ -69,14 +69,14 @@ class Column:
             out[:] = np.where(np.isnan(values), BLANK, values != 0)
         elif self.is_numeric and not isinstance(self.levels, list):
             out[:] = _numbers(cells, self.clock)
-            _check_numbers(out, is_ratio=self.kind == "ratio")
+            check_numbers(out, is_ratio=self.kind == "ratio")
             if self.kind == "ratio":
                 np.log(out, out=out)
             elif self.kind != "interval":
                 ranks = np.interp(out, self.levels, np.arange(len(self.levels)))
                 np.copyto(out, ranks, where=~np.isnan(out))
         else:
-            if isinstance(cells, Times) and not self.clock and not _is_empty(cells):
+            if isinstance(cells, Times) and not self.clock and not is_empty(cells):
                 _check_levels_are_times(self.levels)
             words = _words(cells, self.clock)
             unseen, blank = (unranked, np.nan) if self.is_numeric else (UNSEEN, BLANK)
@@ -107,7 +107,7 @@ def fit(name: Any, cells: Cells, wanted: Any) -> tuple[Column, Cells]:
             kind = kind or "nominal"
         found = _cells.measured(cells)
         if found is None and kind is None:
-            _check_not_mixed(cells)
+            check_not_mixed(cells)
         # As floats, long whole numbers that are only labels would merge.
         if isinstance(found, Times) or (found is not None and kind not in CODED_KINDS):
             cells = found
@@ -133,7 +133,7 @@ def fit(name: Any, cells: Cells, wanted: Any) -> tuple[Column, Cells]:
             "holds words in no known order; give its levels from lowest to highest, "
             f"as in types={{{name!r}: ['low', 'high']}}"
         )
-    if _is_empty(cells):
+    if is_empty(cells):
         return replace(column, is_empty=True), cells
     if kind in ("ordinal", "ratio_rank"):
         values = _numbers(cells, clock).astype(float)
@@ -147,7 +147,8 @@ def _inferred_kind(cells: Cells) -> str:
     return "symmetric_binary" if cells.values.dtype.kind == "b" else "interval"
 
 
-def _is_empty(cells: Cells) -> bool:
+def is_empty(cells: Cells) -> bool:
+    """Whether all are blank."""
     if isinstance(cells, Words):
         return bool(cells.codes.max() == BLANK)
     if isinstance(cells, Numbers) and cells.blank is not None and cells.blank.all():
@@ -155,7 +156,7 @@ def _is_empty(cells: Cells) -> bool:
     return bool(np.isnan(cells.values[0]) and np.isnan(cells.values).all())
 
 
-def _check_not_mixed(words: Words) -> None:
+def check_not_mixed(words: Words) -> None:
     """Numbers or dates with a stray "n/a" among them must not silently become so many words."""
     samples = {type(level): level for level in words.levels}.values()
     remedy = "; make it a blank, or set the column's type to 'nominal'"
@@ -174,7 +175,7 @@ def _stray(words: Words, belongs: Callable[[Any], bool], expected: str) -> CellE
 
 
 def _numbers(cells: Cells, clock: Clock | None) -> Array:
-    if _is_empty(cells):
+    if is_empty(cells):
         return np.full(len(cells[0]), np.nan)
     found = _cells.measured(cells.keeping()) if isinstance(cells, Words) else cells
     if found is None and isinstance(cells, Words) and not clock:
@@ -199,7 +200,8 @@ def _check_levels_are_times(levels: Any) -> None:
         raise ValueError(f"holds times, where values such as {levels[0]!r:.60} are expected")
 
 
-def _check_numbers(values: Array, is_ratio: bool) -> None:
+def check_numbers(values: Array, is_ratio: bool) -> None:
+    """Fails on a ``float64`` that is out of range, or that has no logarithm but needs one."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if low < -_MAX_MAGNITUDE or high > _MAX_MAGNITUDE:
         is_bad = np.abs(values) > _MAX_MAGNITUDE

@@ -13,7 +13,11 @@ from coterie._types import (
     KMeansTally,
     NativeBiclusters,
     NativeMixture,
+    PrototypeFit,
     PrototypeModel,
+    PrototypeSettings,
+    PrototypeSummary,
+    PrototypeTally,
     ShrinkingRules,
     Space,
     Sparse,
@@ -186,11 +190,27 @@ def nearest_cost(space: Space, centres: Array, weights: Array | None, job: Job) 
 def kprototypes(
     table: tuple[tuple[Array, Array], list[int]],
     weights: Array | None,
-    start: tuple[tuple[Array, Array] | None, str, int],
-    limits: tuple[int, int, int, float],
-    balance: tuple[float | None, bool],
+    settings: PrototypeSettings,
     job: Job,
-) -> tuple[tuple[Array, Array], tuple[list[float], list[float], float], Array, float, int, int]: ...
+) -> PrototypeFit: ...
+def kprototypes_of_parts(
+    table: tuple[tuple[Array, Array], list[int]],
+    weights: Array | None,
+    settings: PrototypeSettings,
+    whole: tuple[PrototypeSummary, int],
+    tally: Callable[..., list[PrototypeTally]],
+    job: Job,
+) -> PrototypeFit: ...
+def prototype_summary(
+    table: tuple[tuple[Array, Array], list[int]], weights: Array | None, job: Job
+) -> PrototypeSummary: ...
+def prototype_tallies(
+    rows: tuple[Array, Array],
+    model: PrototypeModel,
+    sets: list[int],
+    weights: Array | None,
+    job: Job,
+) -> list[PrototypeTally]: ...
 def nearest_prototypes(
     rows: tuple[Array, Array], model: PrototypeModel, weights: Array | None, job: Job
 ) -> tuple[Array, float]: ...
@@ -209,6 +229,14 @@ def clara(
     limits: tuple[int, int, int | None, bool],
     job: Job,
 ) -> tuple[Array, Array, float, int]: ...
+def clara_sample_size(limits: tuple[int, int, int | None, bool], n_rows: int, job: Job) -> int: ...
+def clara_candidates(
+    space: Space,
+    weights: Array | None,
+    seed: int,
+    limits: tuple[int, int, int | None, bool],
+    job: Job,
+) -> list[tuple[list[int], int]]: ...
 def clarans(
     space: Space, weights: Array | None, seed: int, limits: tuple[int, int, int | None], job: Job
 ) -> tuple[Array, Array, float, int]: ...

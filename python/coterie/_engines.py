@@ -11,6 +11,13 @@ Engine: TypeAlias = Literal["batches", "dask", "spark"]
 #: A smaller memory map is an ordinary array. joblib hands such maps to its workers unasked.
 LEAST_MAPPED_BYTES = 2**27
 
+#: The most distinct values in a column of partitions that is read as levels or ranks.
+MOST_LEVELS = 100_000
+TOO_MANY_LEVELS = (
+    f"has over {MOST_LEVELS:,} distinct values, the most that a fit on partitions reads as levels "
+    "or ranks; drop it if it identifies rows, or group its values"
+)
+
 _NAMES = {"batches": "a source of batches", "dask": "a Dask collection", "spark": "a Spark table"}
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from coterie import _cells, _input, _metric
-from coterie._column import NONZERO
+from coterie._column import NONZERO, NUMERIC_KINDS
 from coterie._metric import Gower
 from coterie._table import BLANK, UNSEEN, Column, Schema
 from coterie._types import Array, Encoded, NativeColumn
@@ -39,10 +40,7 @@ def fit(
     X: Any, metric: str | Gower, weights: Any = None, Y: Any = None
 ) -> tuple[Encoded, list[NativeColumn], Encoder]:
     """The rows of `X` and then of `Y`, their columns as the core takes them, and an encoder."""
-    types: Any
-    types, weights = (
-        (KINDS[metric], weights) if isinstance(metric, str) else (metric.types, metric.weights)
-    )
+    types, weights = options(metric, weights)
     if Y is not None and _is_plain(X) and _is_plain(Y) and X.dtype == Y.dtype:
         _input.check_same_width(X.shape[1], Y.shape[1])
         X, Y = np.concatenate([X, Y]), None
@@ -55,10 +53,16 @@ def fit(
             source = _cells.stacked(source, _cells.read(Y, source.names, "Y"))
         schema, *matrices = Schema.of_source(source, types)
         table, encoder = Encoded(*matrices), Encoder(schema)
-    return table, _native_columns(encoder.schema, table.numbers, weights), encoder
+    return table, native_columns(encoder.schema, table.numbers, weights), encoder
 
 
-def _native_columns(schema: Schema, numbers: Array, weights: Any) -> list[NativeColumn]:
+def options(metric: str | Gower, weights: Any) -> tuple[Any, Any]:
+    """The types and the weights of the columns. A metric object has its own."""
+    return (KINDS[metric], weights) if isinstance(metric, str) else (metric.types, metric.weights)
+
+
+def native_columns(schema: Schema, numbers: Array, weights: Any) -> list[NativeColumn]:
+    """The columns as the core takes them, with the ranges of `numbers`."""
     labels = [column.name for column in schema.columns]
     weights = [1.0] * len(labels) if weights is None else _metric.column_weights(weights, labels)
     limits = (np.nan_to_num(pick.reduce(numbers)).tolist() for pick in (np.fmin, np.fmax))
@@ -70,17 +74,19 @@ def _native_columns(schema: Schema, numbers: Array, weights: Any) -> list[Native
     return native
 
 
-def count_blank_rows(table: Encoded, columns: list[NativeColumn], schema: Schema) -> int:
-    """The rows that have no value in any column that counts."""
-    inputs, blank_rows = (iter(table.codes.T), iter(table.numbers.T)), None
-    for column, (_, weight, _, _) in zip(schema.columns, columns, strict=True):
-        values = next(inputs[column.is_numeric])
-        if weight > 0:
-            values = values if blank_rows is None else values[blank_rows]
-            found = np.flatnonzero(np.isnan(values) if column.is_numeric else values == BLANK)
-            blank_rows = found if blank_rows is None else blank_rows[found]
-            if len(blank_rows) == 0:
-                break
+def count_blank_rows(table: Encoded, columns: list[NativeColumn] | None = None) -> int:
+    """The rows that have no value in any column, or in any of `columns` that has some weight."""
+    inputs = [*table.numbers.T, *table.codes.T]
+    if columns is not None:
+        numbers_first = sorted(columns, key=lambda column: column[0] not in NUMERIC_KINDS)
+        inputs = list(itertools.compress(inputs, (column[1] > 0 for column in numbers_first)))
+    blank_rows = None
+    for values in inputs:
+        values = values if blank_rows is None else values[blank_rows]
+        found = np.flatnonzero(np.isnan(values) if values.dtype.kind == "f" else values == BLANK)
+        blank_rows = found if blank_rows is None else blank_rows[found]
+        if len(blank_rows) == 0:
+            break
     return 0 if blank_rows is None else len(blank_rows)
 
 

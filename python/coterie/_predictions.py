@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from coterie import _core, _input, _job
+from coterie import _core, _input, _job, _parameters
 from coterie._engines import is_partitioned
 from coterie._types import Array
 
@@ -72,6 +73,21 @@ def weighted_total(model: Any, method: str, X: Any, sample_weight: Any) -> tuple
         summarise, add
     )
     return totals
+
+
+def summed_score(model: Any, X: Any, sample_weight: Any) -> float:
+    """``model.score`` of data in partitions, where that is a sum over the rows."""
+    from coterie.distributed._open import open_partitions
+
+    model._check_fitted()
+    model = copy.copy(model)
+    vars(model).pop("labels_", None)
+    data = open_partitions(X, sample_weight, _parameters.threads(model.n_jobs))
+    return float(data.reduce(functools.partial(_score_of_part, model), operator.add))
+
+
+def _score_of_part(model: Any, part: Any) -> Any:
+    return model.score(part.rows, sample_weight=part.weights)
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:

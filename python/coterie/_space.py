@@ -83,7 +83,7 @@ def fit_space(
     X: Any, metric: object, params: Mapping[str, Any] | None = None, p: float | None = None
 ) -> tuple[Space, Bound]:
     """`X` under a metric, and what reads new rows alike. Warns of distances given as features."""
-    if _takes_tables(metric):
+    if takes_tables(metric):
         return _fit_table(X, None, metric, params)
     data, names = _read(X, metric)
     bound = Bound(
@@ -101,7 +101,7 @@ def fit_spaces(
     X: Any, Y: Any, metric: object, params: Mapping[str, Any] | None = None
 ) -> tuple[Space, Space, Array | None]:
     """Two tables under one metric, with kinds, ranges and levels from both, and their names."""
-    if _takes_tables(metric):
+    if takes_tables(metric):
         both, bound = _fit_table(X, Y, metric, params)
         rows, count = np.arange(n_rows(both)), len(X)
         return take(both, rows[:count]), take(both, rows[count:]), bound.names
@@ -124,20 +124,31 @@ def _read(
     return _sparse.numeric(X, names) if half is None else (half, None)
 
 
-def _takes_tables(metric: object) -> bool:
+def takes_tables(metric: object) -> bool:
+    """Whether a metric reads mixed columns."""
     if isinstance(metric, type):
         raise TypeError(f"metric is the class {metric.__name__}; give an instance of it")
     return isinstance(metric, Gower) or (isinstance(metric, str) and metric in _mixed.KINDS)
 
 
-def _fit_table(X: Any, Y: Any, metric: Any, params: object) -> tuple[Space, Bound]:
+def table_weights(metric: object, params: object) -> Any:
+    """The weights of the columns, which are all that such a metric takes in its parameters."""
     params = _checked_params(params)
     weights = params.pop("w", None) if isinstance(metric, str) else None
     _check_all_taken(params, metric)
-    table, columns, encoder = _mixed.fit(X, metric, weights, Y)
-    if count := _mixed.count_blank_rows(table, columns, encoder.schema):
+    return weights
+
+
+def warn_of_blank_rows(count: int) -> None:
+    """Warns if there are any, under a metric that reads mixed columns."""
+    if count:
         rows = "1 row is" if count == 1 else f"{count} rows are"
         warn(f"{rows} blank in every column, and so at distance 1 from every other row")
+
+
+def _fit_table(X: Any, Y: Any, metric: Any, params: object) -> tuple[Space, Bound]:
+    table, columns, encoder = _mixed.fit(X, metric, table_weights(metric, params), Y)
+    warn_of_blank_rows(_mixed.count_blank_rows(table, columns))
     return (table, columns), Bound(columns, encoder.schema.names, len(columns), encoder)
 
 

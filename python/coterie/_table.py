@@ -53,7 +53,7 @@ class Schema:
         numbers, codes = np.empty(source.shape[::-1]), np.empty(source.shape[::-1], np.int32)
         columns, numeric = [], 0
         for at, (label, wanted) in enumerate(zip(labels, wanted_kinds(types, labels), strict=True)):
-            with _blaming(label, source.seam):
+            with blaming(label, source.seam):
                 column, cells = _column.fit(label, next(source.columns), wanted)
                 column.encode(cells, numbers[numeric] if column.is_numeric else codes[at - numeric])
             columns.append(column)
@@ -100,7 +100,7 @@ class Schema:
         codes = np.empty((self.width - len(numbers), source.shape[0]), np.int32)
         outputs = iter(codes), iter(numbers)
         for column in self.columns:
-            with _blaming(column.name):
+            with blaming(column.name):
                 column.encode(next(source.columns), next(outputs[column.is_numeric]), unranked)
         return numbers.T, codes.T
 
@@ -117,10 +117,13 @@ class Schema:
 
 
 @contextmanager
-def _blaming(label: Any, seam: int | None = None) -> Iterator[None]:
+def blaming(label: Any, seam: int | None = None, knows_rows: bool = True) -> Iterator[None]:
+    """Begins an error about a column with its name, and with the row if that is known."""
     try:
         yield
     except _cells.CellError as error:
+        if not knows_rows:
+            raise error.kind(f"a cell of column {label!r} {error}") from None
         row, table = (error.row - seam, " of Y") if seam and error.row >= seam else (error.row, "")
         raise error.kind(f"row {row}, column {label!r}{table} {error}") from None
     except (TypeError, ValueError) as error:

@@ -41,6 +41,28 @@ PrototypeModel: TypeAlias = tuple[
     list[int], tuple[Array, Array], tuple[list[float], list[float], float]
 ]
 
+#: The given centres or else a rule, and the seed; (n_clusters, n_init, max_iter, tol); and gamma
+#: and whether to standardize.
+PrototypeSettings: TypeAlias = tuple[
+    tuple[tuple[Array, Array] | None, str, int],
+    tuple[int, int, int, float],
+    tuple[float | None, bool],
+]
+
+#: The centres; the offsets, scales and gamma; labels, inertia, rounds, and the blank rows.
+PrototypeFit: TypeAlias = tuple[
+    tuple[Array, Array], tuple[list[float], list[float], float], Array, float, int, int
+]
+
+#: The means, deviations and weights of the numbers, and the frequencies in each column of words.
+PrototypeSummary: TypeAlias = tuple[Array, Array, Array, list[Array]]
+
+#: The clusters' means, the weights of those, counts of levels and sizes; the inertia; and the
+#: greatest cost with its row.
+PrototypeTally: TypeAlias = tuple[
+    Array, Array, Array, Array, float, tuple[float, list[float], list[int]] | None
+]
+
 #: The level counts of the nominal columns, and the weight, blur and floor of each numeric one.
 ConceptColumns: TypeAlias = tuple[list[int], list[tuple[float, float, float]]]
 

@@ -120,6 +120,9 @@ class TestAFitOnPartitions:
         model = SUBJECTS[name].make().fit(X)
         before, broken = model.labels_, X.copy()
         broken[140, 1] = np.inf
-        with pytest.raises(ValueError, match=r"row 140, column 1"):
+        # To KModes, infinity is a level like any other.
+        with pytest.raises(
+            ValueError, match="2 columns" if name == "KModes" else "row 140, column 1"
+        ):
             model.fit(coterie.distributed.Batches([X[:100], broken[100:], X[:, :2]]))
         assert model.labels_ is before

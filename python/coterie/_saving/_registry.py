@@ -113,11 +113,25 @@ _PARTITIONING = {
     ),
     "ConstrainedKMeans": _estimator(coterie.ConstrainedKMeans, _CENTRES),
     "KMedoids": _estimator(coterie.KMedoids, _MEDOIDS),
-    "CLARA": _estimator(coterie.CLARA, _MEDOIDS),
+    "CLARA": _estimator(
+        coterie.CLARA,
+        _MEDOIDS | {"medoid_indices_": "i8[k] 0..9223372036854775807"},
+        optional=("labels_",),
+        rules={
+            "the medoids are among the rows": lambda f: (
+                not hasattr(f, "labels_") or (f.medoid_indices_ < len(f.labels_)).all()
+            )
+        },
+    ),
     "CLARANS": _estimator(coterie.CLARANS, _MEDOIDS),
-    "KModes": _estimator(coterie.KModes, _PROTOTYPES, rules=_PROTOTYPE_RULES),
+    "KModes": _estimator(
+        coterie.KModes, _PROTOTYPES, optional=("labels_",), rules=_PROTOTYPE_RULES
+    ),
     "KPrototypes": _estimator(
-        coterie.KPrototypes, _PROTOTYPES | {"gamma_": float}, rules=_PROTOTYPE_RULES
+        coterie.KPrototypes,
+        _PROTOTYPES | {"gamma_": float},
+        optional=("labels_",),
+        rules=_PROTOTYPE_RULES,
     ),
     "ObstacleKMedoids": _estimator(
         coterie.ObstacleKMedoids,

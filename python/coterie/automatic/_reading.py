@@ -97,7 +97,7 @@ def fit(
         kept, columns, reasons = [], [], dict(left_out)
         unread = _cells.read(_native(rows[:, places])).columns
         for at in places:
-            with _table._blaming(labels[at]):
+            with _table.blaming(labels[at]):
                 cells = next(unread)
                 why = _why_useless(labels[at], cells, n_rows, kinds[at] is not None)
             if why:

@@ -90,24 +90,28 @@ class Partitions(ABC):
         """A view whose rows are float matrices, with its own `columns` or those of a past fit."""
         return self.convert(partial(_numeric, *(columns or self.columns()), sparse))
 
-    def reduce(self, summarise: Callable[[Part], S], merge: Callable[[S, S], S]) -> S:
+    def reduce(
+        self, summarise: Callable[[Part], S], merge: Callable[[S, S], S], every_part: bool = False
+    ) -> S:
         """One pass: the summaries of all parts, merged with the earlier rows on the left.
 
-        `merge` must leave its arguments as they are. Parts of no weight are passed over.
+        `merge` must leave its arguments as they are. Parts of no weight are passed over, unless
+        `every_part` counts.
         """
-        return self.fold(partial(_summarise_and_merge, summarise, merge), merge)
+        return self.fold(partial(_summarise_and_merge, summarise, merge), merge, None, every_part)
 
     def fold(
         self,
         absorb: Callable[[Any, Part], Any],
         merge: Callable[[S, S], S],
         finish: Callable[[Any], S] | None = None,
+        every_part: bool = False,
     ) -> S:
         """Like `reduce`, with a state that is ``None`` at the start of each partition.
 
         `absorb` returns it with one more part taken in, and `finish` turns it into a summary.
         """
-        outcome = self._combine(partial(_fold, absorb, finish), partial(_merge, merge))
+        outcome = self._combine(partial(_fold, absorb, finish, every_part), partial(_merge, merge))
         if outcome.error:
             raise outcome.error
         ledger = self.ledger
@@ -150,9 +154,14 @@ def columns_of(batch: Any) -> tuple[int, Array | None]:
 
 def _numeric(width: int, names: Array | None, sparse: bool, part: Part) -> Any:
     rows = (_sparse.numeric if sparse else _input.numeric)(part.rows, names)[0]
-    if (found := _sparse.describe(rows)[1]) != width:
-        raise ValueError(f"the batch from row 0 has {found} columns, but the first has {width}")
+    check_batch_width(_sparse.describe(rows)[1], width)
     return rows
+
+
+def check_batch_width(found: int, width: int) -> None:
+    """Fails unless a batch has as many columns as the first."""
+    if found != width:
+        raise ValueError(f"the batch from row 0 has {found} columns, but the first has {width}")
 
 
 @dataclass
@@ -171,13 +180,16 @@ def _summarise_and_merge(
 
 
 def _fold(
-    absorb: Callable[[Any, Part], Any], finish: Callable[[Any], Any] | None, parts: Iterable[Part]
+    absorb: Callable[[Any, Part], Any],
+    finish: Callable[[Any], Any] | None,
+    every_part: bool,
+    parts: Iterable[Part],
 ) -> _Outcome[Any]:
     outcome: _Outcome[Any] = _Outcome()
     try:
         for part in parts:
             outcome.sizes[0] += part.size
-            if part.weights is None or part.weights.any():
+            if every_part or part.weights is None or part.weights.any():
                 with part.at_work():
                     outcome.summary = absorb(outcome.summary, part)
         if finish and outcome.summary is not None:

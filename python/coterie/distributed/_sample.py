@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from coterie import _input
 from coterie._types import Array
 from coterie.distributed._part import Part
 from coterie.distributed._partitions import Partitions
+
+S = TypeVar("S")
 
 
 class Sample(NamedTuple):
@@ -71,6 +73,34 @@ def weighted_sample(
 def _by_importance(draw: Callable[[Part], Sample], importance: Any, part: Part) -> Sample:
     rates = importance(part.rows, part.n_jobs)
     return draw(replace(part, weights=rates if part.weights is None else rates * part.weights))
+
+
+def sample_and_summary(
+    data: Partitions,
+    drawing: tuple[int, int, Callable[[Part, Array], tuple[Array, ...]]],
+    summarise: Callable[[Part], S],
+    merge: Callable[[S, S], S],
+    reweigh: Callable[[Part], Part] | None = None,
+) -> tuple[Sample, S]:
+    """A `Partitions.reduce`, and in the same pass a `sample` by weight, of a size, seed and take.
+
+    Its rows are in the order of the data, with weights under which they stand for all.
+    """
+    size, seed, take = drawing
+    draw = partial(_draw, size + 1, seed, True, take, data.offsets())
+
+    def both(part: Part) -> tuple[Sample, S]:
+        summary = summarise(part)
+        return draw(reweigh(part) if reweigh else part), summary
+
+    drawn, summary = data.reduce(
+        both, lambda a, b: (_merge(size + 1, a[0], b[0]), merge(a[1], b[1]))
+    )
+    order = drawn.indices[:size].argsort()
+    keys, indices, weights, *values = (each[order] for each in (*drawn[:3], *drawn.values))
+    if len(drawn.keys) > size:
+        weights = weights / -np.expm1(-weights * drawn.keys[size])
+    return Sample(keys, indices, weights, tuple(values)), summary
 
 
 def _draw(size: int, seed: int, by_weight: bool, take: Any, offsets: Array, part: Part) -> Sample:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from coterie import _core, _parameters, _space
 from coterie._types import RandomState
 from coterie.partitioning._medoids import MedoidModel, is_eager
+
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
 
 
 class CLARA(MedoidModel):
@@ -83,6 +88,30 @@ class CLARA(MedoidModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Finds the medoids of the rows of `X`, each counted `sample_weight` times."""
+        # A memory map of distances is an ordinary matrix.
+        is_matrix = isinstance(X, np.ndarray) and self._takes_distances()
+        if not is_matrix and self._fit_if_partitioned(X, sample_weight):
+            return self
+        return super().fit(X, y, sample_weight)
+
+    def _fit_parts(self, data: Partitions) -> None:
+        from coterie.partitioning._clara_parts import best_medoids, bind
+
+        if self._takes_distances():
+            raise ValueError(
+                "metric is 'precomputed', but X is in partitions, and a sample needs the distances "
+                "between any two rows; give the rows themselves and a metric"
+            )
+        data.require_passes("CLARA")
+        _, seed, limits = self._method(_parameters.count("n_clusters", self.n_clusters))
+        bound = bind(data, self.metric, self.metric_params)
+        self._keep(bound, *best_medoids(data, bound, seed, limits, self.n_jobs))
+
+    def _takes_distances(self) -> bool:
+        return isinstance(self.metric, str) and self.metric == "precomputed"
 
     def _method(self, n_clusters: int) -> tuple[Callable[..., Any], Any, tuple[Any, ...]]:
         n_samples = _parameters.count("n_samples", self.n_samples)

@@ -33,6 +33,20 @@ def fit(X: Any) -> tuple[Schema, Array, Array]:
     return schema, np.empty((len(X), 0)), columns.T
 
 
+def spanning(schema: Schema) -> Schema:
+    """The same columns with every integer between their levels, if that opens the short way."""
+    columns = []
+    for column in schema.columns:
+        levels = column.levels
+        if schema.names is not None or column.clock or set(map(type, levels)) != {int}:
+            return schema
+        low, high = levels[0], levels[-1]
+        if high - low >= max(2 * len(levels), _FREE_SPAN) or max(-low, high) >= _LIMIT:
+            return schema
+        columns.append(Column(column.name, "nominal", range(low, high + 1)))
+    return Schema(tuple(columns), None)
+
+
 def encode(schema: Schema, X: Any, owner: str) -> tuple[Array, Array]:
     """Like `Schema.encode`, but an unseen level may get any code past the last."""
     spans = [column.levels for column in schema.columns]

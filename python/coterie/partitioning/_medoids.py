@@ -9,7 +9,8 @@ import numpy as np
 
 from coterie import _core, _input, _parameters, _space
 from coterie._centres import Centred
-from coterie._predictions import by_partition
+from coterie._engines import is_partitioned
+from coterie._predictions import by_partition, summed_score
 from coterie._types import Array, Space
 
 
@@ -34,19 +35,20 @@ class MedoidModel(Centred):
 
         fit = self._run(method, space, weights, start, limits, names=bound.names)
         rows, labels, inertia, n_iter = fit
-        self._warn_if_fewer(len(rows))
-        medoids: Space | Array
-        if bound.is_precomputed:
-            medoids, centres = rows.view(np.uint32), np.empty((len(rows), 0))
-        else:
-            medoids = _space.take(space, rows)
-            centres = bound.values(medoids)
+        medoids = rows.view(np.uint32) if bound.is_precomputed else _space.take(space, rows)
+        self._keep(bound, rows, medoids, inertia, n_iter)
+        self.labels_ = labels
+        return self
 
+    def _keep(
+        self, bound: _space.Bound, rows: Array, medoids: Space | Array, inertia: float, n_iter: int
+    ) -> None:
+        self._warn_if_fewer(len(rows))
+        centres = bound.values(medoids) if isinstance(medoids, tuple) else np.empty((len(rows), 0))
         self.medoid_indices_, self.cluster_centers_ = rows.astype(np.intp), centres
-        self.labels_, self.inertia_, self.n_iter_ = labels, inertia, n_iter
+        self.inertia_, self.n_iter_ = inertia, n_iter
         self._medoids, self._bound = medoids, bound
         self._remember_columns(bound.width, bound.names)
-        return self
 
     @by_partition()
     def predict(self, X: Any) -> Array:
@@ -58,6 +60,8 @@ class MedoidModel(Centred):
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the sum of the rows' distances to their nearest medoids: higher is better."""
+        if is_partitioned(X):
+            return summed_score(self, X, sample_weight)
         space = self._read(X)
         return -self._nearest(space, _input.weights(sample_weight, _space.n_rows(space)))[1]
 

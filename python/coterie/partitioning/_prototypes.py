@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from coterie import _core, _input, _parameters
+from coterie import _core, _input, _job, _parameters
 from coterie._centres import Centred
-from coterie._predictions import by_partition
+from coterie._engines import is_partitioned
+from coterie._predictions import by_partition, summed_score
 from coterie._table import Schema, Types
-from coterie._types import Array, PrototypeModel, RandomState
+from coterie._types import Array, PrototypeFit, PrototypeModel, PrototypeSettings, RandomState
 from coterie._warn import warn
 from coterie.partitioning import _codes
+
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
 
 _RULES = ("auto", "k-means++", "cao", "huang", "random")
 
 #: Runs that read this many cells in all take no noticeable time.
 _FREE_CELLS = 2_000_000
+
+#: On partitions, starts are chosen among this many rows, or this many for each cluster.
+_SAMPLE_ROWS = 10_000
+_SAMPLE_ROWS_A_CLUSTER = 50
 
 
 class _Prototypes(Centred):
@@ -32,14 +41,19 @@ class _Prototypes(Centred):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
+        if self._fit_if_partitioned(X, sample_weight):
+            return self
         return self._fit_table(self._read(X), sample_weight)
 
     def _read(self, X: Any) -> tuple[Schema, Array, Array]:
         raise NotImplementedError
 
-    def _fit_table(self, table: tuple[Schema, Array, Array], sample_weight: Any = None) -> Self:
-        self._fit(table, sample_weight)
-        return self
+    def _learn_schema(self, data: Partitions) -> Schema:
+        raise NotImplementedError
+
+    def _measuring(self) -> tuple[float, tuple[float | None, bool]]:
+        """The tolerance; and gamma, unless it is automatic, and whether to standardize."""
+        return 0.0, (1.0, True)
 
     @by_partition()
     def predict(self, X: Any) -> Array:
@@ -48,6 +62,8 @@ class _Prototypes(Centred):
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the inertia of the rows around their nearest centres: higher is better."""
+        if is_partitioned(X):
+            return summed_score(self, X, sample_weight)
         rows = self._encode(X)
         weights = _input.weights(sample_weight, len(rows[0]))
         return -self._apply(_core.nearest_prototypes, rows, self._model, weights)[1]
@@ -66,30 +82,56 @@ class _Prototypes(Centred):
         self._check_fitted()
         return _codes.encode(self._schema, X, type(self).__name__)
 
-    def _fit(
-        self,
-        table: tuple[Schema, Array, Array],
-        sample_weight: Any,
-        tol: float = 0.0,
-        balance: tuple[float | None, bool] = (1.0, True),
-    ) -> None:
-        n_clusters = _parameters.count("n_clusters", self.n_clusters)
+    def _fit_table(self, table: tuple[Schema, Array, Array], sample_weight: Any = None) -> Self:
         schema, numbers, codes = table
-        n_init = self._restarts(numbers.size + codes.size)
-        limits = (n_clusters, n_init, _parameters.count("max_iter", self.max_iter), tol)
-        levels = [len(column.levels) for column in schema.coded]
+        settings = self._settings(schema, len(codes))
         weights = _input.weights(sample_weight, len(codes))
+        fit = self._run(_core.kprototypes, ((numbers, codes), _levels(schema)), weights, settings)
+        self._keep(schema, fit)
+        return self
+
+    def _fit_parts(self, data: Partitions) -> None:
+        from coterie.partitioning import _prototype_parts as parts
+
+        name = type(self).__name__
+        data.require_passes(name)
+        self._limits(1)  # for its checks, which should not wait for a pass
+        schema = self._learn_schema(data)
+        levels, n_rows = _levels(schema), int(data.offsets()[-1])
+        settings = (given, _, seed), (n_clusters, *_), _ = self._settings(schema, n_rows)
+        size = 1 if given else min(max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_CLUSTER * n_clusters), n_rows)
+        with parts.encoded(data, schema, name).kept() as rows:
+            sample, (summary, n_blank) = parts.survey(rows, levels, size, seed)
+            table = tuple(map(np.asfortranarray, sample.values)), levels
+            arguments = (
+                table,
+                sample.weights,
+                settings,
+                (summary, n_rows),
+                partial(parts.tally, rows, levels),
+            )
+            fit = _job.run(_core.kprototypes_of_parts, arguments, self.n_jobs)
+        self._keep(schema, (*fit[:5], n_blank))
+
+    def _limits(self, n_cells: int) -> tuple[int, int, int, float]:
+        n_clusters = _parameters.count("n_clusters", self.n_clusters)
+        max_iter = _parameters.count("max_iter", self.max_iter)
+        return n_clusters, self._restarts(n_cells), max_iter, self._measuring()[0]
+
+    def _settings(self, schema: Schema, n_rows: int) -> PrototypeSettings:
+        limits = self._limits(n_rows * schema.width)
         start = (*self._start(schema), _parameters.seed(self.random_state))
-        centres, fitted_balance, labels, inertia, n_iter, n_blank = self._run(
-            _core.kprototypes, ((numbers, codes), levels), weights, start, limits, balance
-        )
+        return start, limits, self._measuring()[1]
+
+    def _keep(self, schema: Schema, fit: PrototypeFit) -> None:
+        centres, fitted_balance, labels, inertia, n_iter, n_blank = fit
         if n_blank:
             rows = "1 row of X is" if n_blank == 1 else f"{n_blank} rows of X are"
             warn(f"{rows} blank in every column; with nothing to compare, the label is 0")
         self._warn_if_fewer(len(centres[0]))
         self.cluster_centers_ = _plainest(schema.decode(*centres))
         self.labels_, self.inertia_, self.n_iter_ = labels, inertia, n_iter
-        self._schema, self._model = schema, (levels, centres, fitted_balance)
+        self._schema, self._model = schema, (_levels(schema), centres, fitted_balance)
         self._remember_columns(schema.width, schema.names)
 
     def _restarts(self, n_cells: int) -> int:
@@ -105,6 +147,10 @@ class _Prototypes(Centred):
             return schema.encode(self.init, type(self).__name__), ""
         except (TypeError, ValueError) as error:
             raise type(error)(f"init must be one of {_RULES}, or rows like X's: {error}") from None
+
+
+def _levels(schema: Schema) -> list[int]:
+    return [len(column.levels) for column in schema.coded]
 
 
 def _plainest(values: Array) -> Array:
@@ -188,6 +234,11 @@ class KModes(_Prototypes):
 
     def _read(self, X: Any) -> tuple[Schema, Array, Array]:
         return _codes.fit(X)
+
+    def _learn_schema(self, data: Partitions) -> Schema:
+        from coterie.distributed._schema import learn_schema
+
+        return _codes.spanning(learn_schema(data, "nominal").schema)
 
 
 class KPrototypes(_Prototypes):
@@ -285,14 +336,20 @@ class KPrototypes(_Prototypes):
     def _read(self, X: Any) -> tuple[Schema, Array, Array]:
         return Schema.fit(X, self.types)
 
-    def _fit_table(self, table: tuple[Schema, Array, Array], sample_weight: Any = None) -> Self:
+    def _learn_schema(self, data: Partitions) -> Schema:
+        from coterie.distributed._schema import learn_schema
+
+        return learn_schema(data, self.types).schema
+
+    def _measuring(self) -> tuple[float, tuple[float | None, bool]]:
         gamma = None
         if isinstance(self.gamma, str):
             _parameters.choice("gamma", self.gamma, ("auto",))
         else:
             gamma = _parameters.number("gamma", self.gamma)
         balance = (gamma, _parameters.switch("standardize", self.standardize))
-        tol = _parameters.number("tol", self.tol)
-        self._fit(table, sample_weight, tol, balance)
+        return _parameters.number("tol", self.tol), balance
+
+    def _keep(self, schema: Schema, fit: PrototypeFit) -> None:
+        super()._keep(schema, fit)
         self.gamma_ = self._model[2][2]
-        return self

@@ -106,7 +106,9 @@ mod _core {
     #[pymodule_export]
     use crate::maple::maple;
     #[pymodule_export]
-    use crate::medoids::{clara, clarans, kmedoids, nearest_medoids};
+    use crate::medoids::{
+        clara, clara_candidates, clara_sample_size, clarans, kmedoids, nearest_medoids,
+    };
     #[pymodule_export]
     use crate::nearest_neighbor::{Segment, nearest_neighbor_fit, nearest_neighbor_predict};
     #[pymodule_export]
@@ -125,7 +127,10 @@ mod _core {
     #[pymodule_export]
     use crate::preprocessing::{fit_scaling, rescale};
     #[pymodule_export]
-    use crate::prototypes::{kprototypes, nearest_prototypes, prototype_costs};
+    use crate::prototypes::{
+        kprototypes, kprototypes_of_parts, nearest_prototypes, prototype_costs, prototype_summary,
+        prototype_tallies,
+    };
     #[pymodule_export]
     use crate::shrinking::{in_unit_cube, shrink, shrink_again, shrinking_clusters};
     #[pymodule_export]

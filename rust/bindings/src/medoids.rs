@@ -61,12 +61,44 @@ pub(crate) fn clara<'py>(
     space: SpaceArg<'py>,
     weights: WeightsArg<'py>,
     seed: u64,
-    limits: (usize, usize, Option<usize>, bool),
+    limits: ClaraLimits,
     job: Job<'py>,
 ) -> PyResult<Fit<'py>> {
-    let (n_clusters, n_samples, sample_size, is_eager) = limits;
-    let method = Clara { n_clusters, n_samples, sample_size, rule: rule(is_eager), seed };
+    let method = clara_of(limits, seed);
     fit(py, (space, weights, job), |space, weights, context| method.fit(space, weights, context))
+}
+
+/// The clusters, the samples, the rows in each, and whether swaps are eager.
+type ClaraLimits = (usize, usize, Option<usize>, bool);
+
+fn clara_of((n_clusters, n_samples, sample_size, is_eager): ClaraLimits, seed: u64) -> Clara {
+    Clara { n_clusters, n_samples, sample_size, rule: rule(is_eager), seed }
+}
+
+/// The rows in each of CLARA's samples. It checks the limits against the rows of the data.
+#[pyfunction]
+pub(crate) fn clara_sample_size(
+    py: Python<'_>,
+    limits: ClaraLimits,
+    n_rows: usize,
+    job: Job<'_>,
+) -> PyResult<usize> {
+    job.run(py, |_| clara_of(limits, 0).rows_in_sample(n_rows))
+}
+
+/// The medoids and the rounds of each of CLARA's samples.
+#[pyfunction]
+pub(crate) fn clara_candidates<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    weights: WeightsArg<'py>,
+    seed: u64,
+    limits: ClaraLimits,
+    job: Job<'py>,
+) -> PyResult<Vec<(Vec<u32>, usize)>> {
+    let (view, weights, method) = (space.view()?, weights_of(&weights)?, clara_of(limits, seed));
+    let job = job.serial_if(space.calls_python());
+    job.run(py, |context| method.candidates(&view.check(context)?, weights, context))
 }
 
 /// Fits CLARANS.

@@ -18,7 +18,8 @@ pub use medoids::{
 };
 pub use nearest_neighbor::{NearestNeighborClustering, NearestNeighborFit, Seen};
 pub use prototypes::{
-    Balance, KPrototypes, KPrototypesFit, MixedRows, Prototype, PrototypeModel, Seeding,
+    Balance, KPrototypes, KPrototypesFit, MixedRows, Pass, Prototype, PrototypeModel,
+    PrototypeTally, Seeding, Summary,
 };
 
 use crate::Result;

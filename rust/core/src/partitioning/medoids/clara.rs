@@ -40,35 +40,62 @@ impl Clara {
         weights: Option<&[f64]>,
         context: &Context,
     ) -> Result<MedoidsFit> {
-        let Self { n_clusters, rule, .. } = *self;
-        let problem = Problem::new(space, weights, n_clusters, context)?;
+        let problem = Problem::new(space, weights, self.n_clusters, context)?;
+        let best = self.runs(&problem)?.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost));
+        problem.finish(best.ok_or_else(|| Error::parameter("n_samples", "must be at least 1"))?)
+    }
+
+    /// The medoids and the rounds of every sample, for rows that are themselves drawn from more.
+    pub fn candidates(
+        &self,
+        space: &Space<'_>,
+        weights: Option<&[f64]>,
+        context: &Context,
+    ) -> Result<Vec<(Vec<u32>, usize)>> {
+        let problem = Problem::new(space, weights, self.n_clusters, context)?;
+        let fits = self.runs(&problem)?.into_iter().map(|run| problem.finish(run));
+        fits.map(|fit| fit.map(|fit| (fit.medoids, fit.n_iter))).collect()
+    }
+
+    /// The rows in a sample, or an error if they are too few for data of `n_rows`.
+    pub fn rows_in_sample(&self, n_rows: usize) -> Result<usize> {
+        let n_clusters = self.n_clusters;
+        crate::partitioning::check_n_clusters(n_clusters, n_rows)?;
         let size = self.sample_size.unwrap_or((80 + 4 * n_clusters).max(1000));
         require!(
-            size > n_clusters || size >= space.n_rows(),
+            size > n_clusters || size >= n_rows,
             "sample_size",
             "is {size}; it must be more than n_clusters, which is {n_clusters}"
         );
+        Ok(size)
+    }
+
+    /// A run on each sample, with its cost on all rows; or one alone, if a sample holds all.
+    fn runs(&self, problem: &Problem<'_>) -> Result<Vec<Run>> {
+        let Problem { space, context, n_clusters, .. } = *problem;
+        let (rule, size) = (self.rule, self.rows_in_sample(space.n_rows())?);
         let start = if rule == SwapRule::Best { MedoidStart::Build } else { MedoidStart::PlusPlus };
         let method = KMedoids { rule, start, ..KMedoids::new(n_clusters) };
-        let mut best: Option<Run> = None;
+        let mut runs: Vec<Run> = Vec::new();
         for number in 0..self.n_samples {
             context.begin("samples", self.n_samples.saturating_mul(size).saturating_mul(8));
             context.advance(number.saturating_mul(size).saturating_mul(8));
             let rng = &mut Rng::new(self.seed, number as u64);
-            let kept = best.as_ref().map_or(&[][..], |best| &best.medoids);
-            let sample = sample(&problem, kept, size, rng);
+            let best = runs.iter().min_by(|a, b| a.cost.total_cmp(&b.cost));
+            let kept = best.map_or(&[][..], |best| &best.medoids);
+            let sample = sample(problem, kept, size, rng);
             let is_everything = sample.len() < size || size >= space.n_rows();
             let members = Members::new(space, sample.into_iter(), context)?.remembering(context)?;
             let mut run = method.run(&members, rng, context)?;
             if is_everything {
-                return problem.finish(run);
+                return Ok(vec![run]);
             }
             run.medoids.sort_unstable();
             run.cost =
                 assign::assign(space, (space, &run.medoids), &problem.weights, context)?.inertia;
-            best = best.filter(|best| best.cost <= run.cost).or(Some(run));
+            runs.push(run);
         }
-        problem.finish(best.ok_or_else(|| Error::parameter("n_samples", "must be at least 1"))?)
+        Ok(runs)
     }
 }
 

@@ -29,15 +29,39 @@ impl Balance {
 }
 
 /// The weighted statistics of a whole table, without its blanks.
-pub(super) struct Summary {
+#[derive(Clone, Debug)]
+pub struct Summary {
     /// The means and the modes.
-    pub(super) centre: Prototype,
-    deviations: Vec<f64>,
+    pub centre: Prototype,
+    /// For each column of numbers, the standard deviation.
+    pub deviations: Vec<f64>,
+    /// For each column of numbers, the weight of its values.
+    pub totals: Vec<f64>,
     /// For each column of words, the weight of each level.
-    pub(super) frequencies: Vec<Vec<f64>>,
+    pub frequencies: Vec<Vec<f64>>,
 }
 
 impl Summary {
+    /// The statistics of some rows.
+    pub fn of(rows: &MixedRows<'_>, weights: Option<&[f64]>, context: &Context) -> Result<Self> {
+        Self::new(rows, &Weights::new(weights, rows.len)?, context)
+    }
+
+    /// The means, the deviations and the totals, and the frequencies, with the modes that follow.
+    pub fn from_parts(
+        (numbers, deviations, totals): (Vec<f64>, Vec<f64>, Vec<f64>),
+        frequencies: Vec<Vec<f64>>,
+    ) -> Self {
+        let codes = frequencies.iter().map(|totals| mode(totals)).collect();
+        Self { centre: Prototype { numbers, codes }, deviations, totals, frequencies }
+    }
+
+    pub(super) fn suits(&self, rows: &MixedRows<'_>) -> bool {
+        rows.fits(std::slice::from_ref(&self.centre))
+            && self.deviations.len() == rows.n_numbers()
+            && self.frequencies.iter().map(Vec::len).eq(rows.levels.iter().copied())
+    }
+
     pub(super) fn new(
         rows: &MixedRows<'_>,
         weights: &Weights<'_>,
@@ -52,10 +76,8 @@ impl Summary {
                 columns.map(|at| frequencies(rows.codes(at), rows.levels[at], weights)),
             ))
         })?;
-        let (numbers, deviations) = moments.into_iter().flatten().unzip();
-        let frequencies: Vec<_> = frequencies.into_iter().flatten().collect();
-        let codes = frequencies.iter().map(|totals| mode(totals)).collect();
-        Ok(Self { centre: Prototype { numbers, codes }, deviations, frequencies })
+        let moments = moments.into_iter().flatten().collect();
+        Ok(Self::from_parts(moments, frequencies.into_iter().flatten().collect()))
     }
 
     pub(super) fn balance(&self, gamma: Option<f64>, standardize: bool) -> Result<Balance> {
@@ -127,14 +149,14 @@ fn frequencies(codes: &[i32], levels: usize, weights: &Weights<'_>) -> Vec<f64> 
     totals[..levels].iter().map(|parts| parts.iter().sum()).collect()
 }
 
-/// The mean and the standard deviation; NaN and 0 if there are no values.
-fn moments(values: &[f64], weights: &Weights<'_>) -> (f64, f64) {
+/// The mean, the standard deviation and the weight; NaN, 0 and 0 if there are no values.
+fn moments(values: &[f64], weights: &Weights<'_>) -> (f64, f64, f64) {
     let present = || {
         let weighted = values.iter().enumerate().map(|(row, &value)| (value, weights.of(row)));
         weighted.filter(|(value, weight)| !value.is_nan() && *weight > 0.0)
     };
     // Differences from one of the values keep their digits, and are exactly 0 in a constant column.
-    let Some((first, _)) = present().next() else { return (f64::NAN, 0.0) };
+    let Some((first, _)) = present().next() else { return (f64::NAN, 0.0, 0.0) };
     let (mut total, mut sum, mut reach) = (0.0, 0.0, f64::MIN_POSITIVE);
     for (value, weight) in present() {
         let difference = value - first;
@@ -146,5 +168,5 @@ fn moments(values: &[f64], weights: &Weights<'_>) -> (f64, f64) {
     let (mean, unit) = (first + sum / total, reach.recip());
     let squares: f64 =
         present().map(|(value, weight)| weight * ((value - mean) * unit).powi(2)).sum();
-    (mean, reach * (squares / total).sqrt())
+    (mean, reach * (squares / total).sqrt(), total)
 }

@@ -106,6 +106,11 @@ impl<'a> Costs<'a> {
         Ok(parts.into_iter().flatten().reduce(better).map(|(_, row)| row))
     }
 
+    /// The row of greatest cost among those with a weight, unless none has a cost.
+    pub(super) fn costliest(&self) -> Result<Option<usize>> {
+        self.greatest(|row| self.of(row))
+    }
+
     /// Rows drawn in proportion to their weights times the `chance` of their costs; none if no row
     /// has a chance.
     pub(super) fn draw(

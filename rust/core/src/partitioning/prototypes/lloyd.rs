@@ -1,4 +1,4 @@
-//! One run, from its first prototypes to its last.
+//! One run, from its first prototypes to its last, wherever the rows are.
 
 use coterie_kernels::{TILE, zeroed};
 
@@ -8,6 +8,28 @@ use super::members::{Members, Plan};
 use super::rows::Prototype;
 use crate::{Error, Result};
 
+/// All rows, each given to the nearest prototype of a run.
+pub(super) trait Assignment {
+    /// Whether a cluster has no row of some weight.
+    fn is_empty(&self, cluster: usize) -> bool;
+
+    /// The means and modes of a cluster; blank in a column where it has no values.
+    fn centre(&self, cluster: usize) -> Prototype;
+
+    /// The row of greatest cost as a prototype, which then lowers the costs but takes no rows.
+    fn take_costliest(&mut self) -> Result<Option<Prototype>>;
+}
+
+/// Rounds until no mode changes and the means shift by `shift_limit` or less. Its owner assigns
+/// the rows, so that runs can share a pass over them.
+pub(super) struct Run {
+    pub(super) prototypes: Vec<Prototype>,
+    max_iter: usize,
+    shift_limit: f64,
+    n_iter: usize,
+    has_settled: bool,
+}
+
 pub(super) struct Outcome {
     pub(super) prototypes: Vec<Prototype>,
     pub(super) labels: Vec<u32>,
@@ -15,76 +37,67 @@ pub(super) struct Outcome {
     pub(super) n_iter: usize,
 }
 
-struct Run<'a> {
-    problem: &'a Problem<'a>,
-    prototypes: Vec<Prototype>,
-    /// Whole tiles.
-    labels: Vec<u32>,
-    costs: Costs<'a>,
-    members: Members<'a>,
-}
-
-/// Runs rounds until no mode changes and the means shift by `shift_limit` or less.
-pub(super) fn run<'a>(
-    problem: &'a Problem<'a>,
-    plan: &'a Plan<'a>,
-    prototypes: Vec<Prototype>,
-    max_iter: usize,
-    shift_limit: f64,
-) -> Result<Outcome> {
-    let len = problem.packed.rows.len;
-    let (labels, members) =
-        (zeroed(len.next_multiple_of(TILE)), Members::new(plan, prototypes.len()));
-    let mut run = Run { problem, prototypes, labels, costs: problem.costs(), members };
-    let mut n_iter = 0;
-    let mut has_choice = run.assign()?;
-    while has_choice && n_iter < max_iter {
-        n_iter += 1;
-        problem.context.step()?;
-        let Some(shift) = run.move_prototypes() else { break };
-        has_choice = run.assign()? && shift > shift_limit;
+impl Run {
+    pub(super) fn new(prototypes: Vec<Prototype>, max_iter: usize, shift_limit: f64) -> Self {
+        Self { prototypes, max_iter, shift_limit, n_iter: 0, has_settled: false }
     }
-    problem.context.advance(max_iter - n_iter);
-    run.drop_empty()?;
-    run.labels.truncate(len);
-    let Run { prototypes, labels, costs, .. } = run;
-    Ok(Outcome { prototypes, labels, inertia: costs.total(), n_iter: n_iter.max(1) })
-}
 
-impl Run<'_> {
-    /// Gives rows to their nearest prototypes, and moves that of each empty cluster onto the row of
-    /// greatest cost. Returns false if clusters stay empty because no row has a cost.
+    /// Takes in the rows as they are assigned to its prototypes. Returns whether those changed, so
+    /// that the rows must be assigned again.
+    pub(super) fn advance(
+        &mut self,
+        problem: &Problem<'_>,
+        rows: &mut impl Assignment,
+    ) -> Result<bool> {
+        if self.repair(problem, rows)? {
+            return Ok(true);
+        }
+        let (before, mut cluster) = (self.prototypes.len(), 0..);
+        self.prototypes.retain(|_| cluster.next().is_some_and(|at| !rows.is_empty(at)));
+        if self.prototypes.len() < before {
+            // No row has a cost, so nothing can be gained.
+            self.has_settled = true;
+            return Ok(true);
+        }
+        if self.has_settled || self.n_iter == self.max_iter {
+            return Ok(false);
+        }
+        self.n_iter += 1;
+        problem.context.step()?;
+        let shift = self.move_prototypes(problem, rows);
+        self.has_settled = shift.is_none_or(|shift| shift <= self.shift_limit);
+        Ok(shift.is_some())
+    }
+
+    pub(super) fn finish(self, problem: &Problem<'_>, labels: Vec<u32>, inertia: f64) -> Outcome {
+        problem.context.advance(self.max_iter - self.n_iter);
+        Outcome { prototypes: self.prototypes, labels, inertia, n_iter: self.n_iter.max(1) }
+    }
+
+    /// Moves the prototype of each empty cluster onto the row of greatest cost, while there is one.
     ///
     /// Each repair takes one more row's cost to zero and raises none, so repairs cannot cycle.
-    fn assign(&mut self) -> Result<bool> {
-        loop {
-            let Self { problem, prototypes, labels, costs, members } = self;
-            let moves =
-                costs.assign(prototypes, labels, |start, labels| members.moves(start, labels))?;
-            members.follow(&moves, problem.context)?;
-            let mut repaired = false;
-            for cluster in (0..prototypes.len()).filter(|&cluster| members.is_empty(cluster)) {
-                let Some(row) = costs.greatest(|row| costs.of(row))? else { break };
-                prototypes[cluster] = problem.prototype_at(row);
-                costs.lower(&prototypes[cluster])?;
-                if costs.of(row) > 0.0 {
-                    return Err(Error::Data(format!("row {row} has a code that is no level")));
+    fn repair(&mut self, problem: &Problem<'_>, rows: &mut impl Assignment) -> Result<bool> {
+        let mut repaired = false;
+        for (cluster, prototype) in self.prototypes.iter_mut().enumerate() {
+            if rows.is_empty(cluster) {
+                let Some(row) = rows.take_costliest()? else { break };
+                if !problem.packed.rows.has_levels_of(&row) {
+                    return Err(Error::Data("a row has a code that is no level".into()));
                 }
+                (*prototype, repaired) = (row, true);
                 problem.context.check()?;
-                repaired = true;
-            }
-            if !repaired {
-                return Ok(!(0..prototypes.len()).any(|cluster| members.is_empty(cluster)));
             }
         }
+        Ok(repaired)
     }
 
     /// Moves each prototype to the centre of its rows. Returns the squared shift of the scaled
     /// means, which is infinite if a mode changed, or nothing if all stayed.
-    fn move_prototypes(&mut self) -> Option<f64> {
-        let Problem { packed, summary, .. } = self.problem;
-        let centres = (0..self.prototypes.len())
-            .map(|at| self.members.centre(at).filled_from(&summary.centre));
+    fn move_prototypes(&mut self, problem: &Problem<'_>, rows: &impl Assignment) -> Option<f64> {
+        let Problem { packed, summary, .. } = problem;
+        let centres =
+            (0..self.prototypes.len()).map(|at| rows.centre(at).filled_from(&summary.centre));
         let centres = Vec::from_iter(centres);
         let (old, new) = (packed.encode(&self.prototypes), packed.encode(&centres));
         self.prototypes = centres;
@@ -94,13 +107,49 @@ impl Run<'_> {
         let shifts = old.numbers.iter().zip(&new.numbers).map(|(old, new)| (old - new).powi(2));
         (old.numbers != new.numbers).then(|| shifts.sum())
     }
+}
 
-    fn drop_empty(&mut self) -> Result<()> {
-        let (before, mut cluster) = (self.prototypes.len(), 0..);
-        self.prototypes.retain(|_| cluster.next().is_some_and(|at| !self.members.is_empty(at)));
-        if self.prototypes.len() < before {
-            self.costs.assign(&self.prototypes, &mut self.labels, |_, _| ())?;
+struct InMemory<'a> {
+    problem: &'a Problem<'a>,
+    costs: Costs<'a>,
+    members: Members<'a>,
+}
+
+impl Assignment for InMemory<'_> {
+    fn is_empty(&self, cluster: usize) -> bool {
+        self.members.is_empty(cluster)
+    }
+
+    fn centre(&self, cluster: usize) -> Prototype {
+        self.members.centre(cluster)
+    }
+
+    fn take_costliest(&mut self) -> Result<Option<Prototype>> {
+        let Some(row) = self.costs.costliest()? else { return Ok(None) };
+        let prototype = self.problem.prototype_at(row);
+        self.costs.lower(&prototype)?;
+        Ok(Some(prototype))
+    }
+}
+
+/// Takes a run to its end on the rows of `problem`.
+pub(super) fn in_memory<'a>(
+    problem: &'a Problem<'a>,
+    plan: &'a Plan<'a>,
+    mut run: Run,
+) -> Result<Outcome> {
+    let len = problem.packed.rows.len;
+    let mut labels = zeroed(len.next_multiple_of(TILE));
+    let members = Members::new(plan, run.prototypes.len());
+    let mut rows = InMemory { problem, costs: problem.costs(), members };
+    loop {
+        let InMemory { costs, members, .. } = &mut rows;
+        let moves = costs
+            .assign(&run.prototypes, &mut labels, |start, labels| members.moves(start, labels))?;
+        members.follow(&moves, problem.context)?;
+        if !run.advance(problem, &mut rows)? {
+            labels.truncate(len);
+            return Ok(run.finish(problem, labels, rows.costs.total()));
         }
-        Ok(())
     }
 }

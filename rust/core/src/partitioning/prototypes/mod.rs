@@ -11,6 +11,7 @@ mod balance;
 mod costs;
 mod lloyd;
 mod members;
+mod parts;
 mod rows;
 mod seeding;
 
@@ -20,10 +21,10 @@ use crate::context::{chunks, ranges};
 use crate::data::Weights;
 use crate::error::require;
 use crate::{Context, Error, Result};
-pub use balance::Balance;
-use balance::Summary;
+pub use balance::{Balance, Summary};
 use costs::Costs;
 use members::Plan;
+pub use parts::{Pass, PrototypeTally};
 use rows::Packed;
 pub use rows::{MixedRows, Prototype};
 
@@ -94,6 +95,15 @@ pub struct KPrototypesFit {
     pub n_blank_rows: usize,
 }
 
+impl KPrototypesFit {
+    fn of(best: Option<lloyd::Outcome>, balance: Balance, n_blank_rows: usize) -> Result<Self> {
+        let lloyd::Outcome { prototypes, labels, inertia, n_iter } =
+            best.ok_or_else(|| Error::parameter("n_init", "must be at least 1"))?;
+        let model = PrototypeModel { prototypes, balance };
+        Ok(Self { model, labels, inertia, n_iter, n_blank_rows })
+    }
+}
+
 /// What all the runs of a fit share.
 struct Problem<'a> {
     packed: Packed<'a>,
@@ -135,10 +145,9 @@ impl KPrototypes {
         weights: Option<&[f64]>,
         context: &Context,
     ) -> Result<KPrototypesFit> {
-        self.check(&rows)?;
+        self.check(&rows, rows.len)?;
         let weights = Weights::new(weights, rows.len)?;
-        let is_random = !matches!(self.seeding, Seeding::Cao | Seeding::Given(_));
-        let n_init = if is_random { self.n_init } else { 1 };
+        let n_init = self.n_runs();
         let bytes = Packed::bytes(&rows) + Plan::bytes(&rows, self.n_clusters) + 56 * rows.len;
         context.reserve(bytes, "k-prototypes", "use fewer rows or columns")?;
 
@@ -153,7 +162,7 @@ impl KPrototypes {
         let run = |restart: usize| {
             let start =
                 seeding::choose(&problem, &self.seeding, self.n_clusters, (self.seed, restart))?;
-            lloyd::run(&problem, &plan, start, self.max_iter, shift_limit)
+            lloyd::in_memory(&problem, &plan, lloyd::Run::new(start, self.max_iter, shift_limit))
         };
         let mut best: Option<lloyd::Outcome> = None;
         let is_small = rows.len * rows.width() <= SMALL_DATA;
@@ -161,16 +170,17 @@ impl KPrototypes {
             let runs = best.into_iter().chain(context.map(restarts, run)?);
             best = runs.min_by(|a, b| a.inertia.total_cmp(&b.inertia));
         }
-        let lloyd::Outcome { prototypes, labels, inertia, n_iter } =
-            best.ok_or_else(|| Error::parameter("n_init", "must be at least 1"))?;
         let n_blank_rows = problem.packed.count_blank_rows();
-        let model = PrototypeModel { prototypes, balance };
-        Ok(KPrototypesFit { model, labels, inertia, n_iter, n_blank_rows })
+        KPrototypesFit::of(best, balance, n_blank_rows)
     }
 
-    fn check(&self, rows: &MixedRows<'_>) -> Result<()> {
+    fn n_runs(&self) -> usize {
+        if matches!(self.seeding, Seeding::Cao | Seeding::Given(_)) { 1 } else { self.n_init }
+    }
+
+    fn check(&self, rows: &MixedRows<'_>, n_rows: usize) -> Result<()> {
         let Self { n_clusters, n_init, max_iter, tol, .. } = *self;
-        super::check_rounds(n_clusters, rows.len, n_init, max_iter, tol)?;
+        super::check_rounds(n_clusters, n_rows, n_init, max_iter, tol)?;
         if let Seeding::Given(start) = &self.seeding {
             let found = start.len();
             require!(

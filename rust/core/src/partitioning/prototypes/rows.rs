@@ -106,6 +106,12 @@ impl<'a> MixedRows<'a> {
         prototypes.iter().all(|each| (each.numbers.len(), each.codes.len()) == shape)
     }
 
+    /// Whether each code of a row is a level or a blank.
+    pub(super) fn has_levels_of(&self, row: &Prototype) -> bool {
+        let mut codes = row.codes.iter().zip(self.levels);
+        codes.all(|(&code, &levels)| (BLANK..levels as i32).contains(&code))
+    }
+
     /// The column of codes and the byte of it that each plane holds.
     fn planes(&self) -> Vec<(usize, u32)> {
         let (narrow, wide): (Vec<_>, Vec<_>) =
