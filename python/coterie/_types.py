@@ -94,6 +94,12 @@ NativeMixture: TypeAlias = tuple[str, Array, Array, Array]
 #: waiting rows; the threshold; and the counts of rows and of rebuilds.
 BirchState: TypeAlias = tuple[Array, Array, Array, Array, Array, float, int, int]
 
+#: The cells along each column, and whether corners touch; the wavelet and the levels; and the
+#: threshold, the quantile and the least size of a cluster.
+WaveSettings: TypeAlias = tuple[
+    tuple[list[int] | None, bool], tuple[str, int], tuple[float | None, float | None, float | None]
+]
+
 #: The position columns, their bounds and the depth; and the same with any left to the rows.
 StingGrid: TypeAlias = tuple[list[int], list[tuple[float, float]], int]
 StingGridChoice: TypeAlias = tuple[list[int] | None, list[tuple[float, float]] | None, int | None]

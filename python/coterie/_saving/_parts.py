@@ -211,8 +211,8 @@ _DENSITY = {
 _INDEX = {
     "layout": Part(_sting_index.Layout, "d names p"),
     "typing": ([Either(None, int), "d"], float),
-    "rows": "f8[n,d]",
-    "weights": "f8[n]",
+    "rows": Either("f8[n,d]", ("f8[_,_]", "f8[_]")),
+    "weights": Either("f8[n]", None),
 }
 
 _GRIDS = {
@@ -228,8 +228,13 @@ _GRIDS = {
     "StingIndex": Saved(
         _sting_index.Index,
         _INDEX,
+        rules={
+            "rows have weights, and sums have none": lambda f: (
+                isinstance(f.rows, tuple) == (f.weights is None)
+            )
+        },
         export=lambda index: dict(zip(_INDEX, index.__reduce__()[1], strict=True)),
-        restore=lambda fields: _sting_index._rebuilt(**fields),
+        restore=lambda fields: _sting_index.rebuilt(**fields),
     ),
     "StingQuery": Saved(
         _Query,

@@ -367,6 +367,7 @@ _GRID = {
             "n_cells_": "i8[d] 1..4294967296",
             "_wavelet": {"haar", "cdf22", "daubechies4"},
         },
+        optional=("labels_", "level_labels_"),
     ),
 }
 

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
-from coterie._predictions import by_partition
+from coterie._engines import is_partitioned, require_one_batch
 from coterie._types import Array, StingGridChoice, StingTyping
 from coterie.grid._sting_index import Index, Layout, column_of
 from coterie.grid._sting_results import DISTRIBUTIONS, Cells, Regions
+
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
 
 #: Deeper than any grid, yet small enough for the core to read, and to refuse by name.
 _PAST_ANY_LEVEL = 2**31
@@ -132,12 +137,9 @@ class STING(Clusterer):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Indexes the rows of `X`, each counted `sample_weight` times, and finds their clusters."""
-        clusters = _Query(
-            _density(self.density),
-            _parameters.number("min_area", self.min_area),
-            _parameters.switch("diagonal", self.diagonal),
-        )
-        border = _parameters.switch("border", self.border)
+        if is_partitioned(X):
+            return self._fit_partitions(X, sample_weight)
+        clusters, border = self._rules()
         rows, names = _input.numeric(X)
         weights, width = _input.weights(sample_weight, len(rows)), rows.shape[1]
         columns = list(range(width) if names is None else names)
@@ -151,9 +153,33 @@ class STING(Clusterer):
         self._remember_columns(width, names)
         return self._hold(index, regions, labels)
 
-    @by_partition()
+    def _fit_parts(self, data: Partitions) -> None:
+        from coterie.grid import _sting_parts
+
+        (clusters, border), (width, names) = self._rules(), data.columns()
+        columns = list(range(width) if names is None else names)
+        grid, typing, rows = self._grid(columns), self._typing(columns), data.numeric()
+        if not (is_given := None not in grid[1:]):
+            data.require_passes("STING", "give both bounds and depth, for one pass")
+        with nullcontext(rows) if is_given else rows.kept() as rows:
+            layout = _sting_parts.layout_for(rows, (width, names), grid)
+            empty = _sting_parts.empty_index(layout, typing)
+            # The query is checked before the rows are indexed.
+            self._answer(empty, clusters)
+            index = _sting_parts.index_of(rows, empty, self.n_jobs)
+        regions = self._answer(index, clusters)
+
+        self._clusters, self._border, self._may_grow = clusters, border, self.bounds is None
+        self._remember_columns(width, names)
+        self._hold(index, regions)
+
     def predict(self, X: Any) -> Array:
         """The cluster that each row lies in or, with `border`, beside; otherwise -1."""
+        if is_partitioned(X):
+            # The regions travel to the workers, without the index.
+            regions = copy.copy(self.regions_)
+            regions._n_jobs = self.n_jobs
+            return regions.predict(X, border=self._border)
         rows = self._new_rows(X)
         return self.regions_._label(rows, self._border, self.n_jobs)
 
@@ -209,6 +235,7 @@ class STING(Clusterer):
 
     def insert(self, X: Any, sample_weight: Any = None) -> Self:
         """Adds rows to the index. Only their leaves and the cells above those are recomputed."""
+        require_one_batch(X, "insert")
         return self._hold(self._inserted(self._new_rows(X), sample_weight))
 
     def delete(self, X: Any, sample_weight: Any = None) -> Self:
@@ -237,6 +264,7 @@ class STING(Clusterer):
 
     def partial_fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Fits a first batch, which sets the size of the leaves, or inserts and labels the next."""
+        require_one_batch(X)
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         rows = self._new_rows(X)
@@ -286,11 +314,21 @@ class STING(Clusterer):
     ) -> Self:
         self._index, self._regions, layout = index, regions, index.layout
         self.bounds_, self.depth_ = np.array(layout.grid[1]), layout.grid[2]
+        vars(self).pop("_fitted_on", None)
         if labels is None:
             vars(self).pop("labels_", None)
         else:
             self.labels_ = labels
         return self
+
+    def _rules(self) -> tuple[_Query, bool]:
+        """The query that gives the clusters, and `border`."""
+        clusters = _Query(
+            _density(self.density),
+            _parameters.number("min_area", self.min_area),
+            _parameters.switch("diagonal", self.diagonal),
+        )
+        return clusters, _parameters.switch("border", self.border)
 
     def _grid(self, columns: list[Any]) -> StingGridChoice:
         position = bounds = None

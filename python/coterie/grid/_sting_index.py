@@ -47,7 +47,10 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    """An index depends only on its grid and on the rows it holds, so only those are saved."""
+    """An index depends only on its grid and on the rows it holds, so only those are saved.
+
+    One that keeps no rows saves the sums of its leaves in their place.
+    """
 
     native: _core.StingIndex
     layout: Layout
@@ -59,11 +62,16 @@ class Index:
         return Index(native, layout, self.typing)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (self.layout, self.typing, *_job.run(self.native.rows, (), None))
+        has_rows = self.native.keeps_rows()
+        held = _job.run(self.native.rows, (), None) if has_rows else (self.native.sums(), None)
+        return rebuilt, (self.layout, self.typing, *held)
 
 
-def _rebuilt(layout: Layout, typing: StingTyping, rows: Array, weights: Array) -> Index:
+def rebuilt(layout: Layout, typing: StingTyping, rows: Any, weights: Array | None) -> Index:
+    """The index of some rows or, without `weights`, of the sums of leaves."""
     native = _job.run(_core.StingIndex, (layout.width, layout.grid, typing), None)
-    if len(rows):
+    if weights is None:
+        native = _job.run(native.of_sums, rows, None)
+    elif len(rows):
         native = _job.run(native.insert, (rows, weights, False), None)
     return Index(native, layout, typing)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
+from coterie._engines import is_partitioned
+from coterie._predictions import LABELS, Asking
 from coterie._types import Array, StingCells, StingRegions, StingStatistics
 from coterie.grid._sting_index import Layout
 
@@ -146,9 +148,17 @@ class Regions(_Statistics):
 
         With `border`, a row in a leaf that only touches regions takes the nearest of them.
         """
+        border = _parameters.switch("border", border)
+        if is_partitioned(X):
+            from coterie.distributed._open import open_partitions
+
+            lazy: Array = open_partitions(X).answer(
+                Asking(self, "predict", {"border": border}), LABELS
+            )
+            return lazy
         rows, _ = _input.numeric(X, self._layout.names)
         _input.check_width(rows.shape[1], self._layout.width, "STING")
-        return self._label(rows, _parameters.switch("border", border), self._n_jobs)
+        return self._label(rows, border, self._n_jobs)
 
     def _label(self, rows: Array, border: bool, n_jobs: int | None) -> Array:
         arguments = rows, self._layout.grid, (self._keys, self.leaf_region), border

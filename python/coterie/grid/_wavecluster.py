@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from coterie import _box, _core, _input, _parameters, _wild
 from coterie._base import Clusterer
+from coterie._engines import is_partitioned
 from coterie._predictions import by_partition
-from coterie._types import Array
+from coterie._types import Array, WaveSettings
+
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +71,8 @@ class WaveCluster(Clusterer):
     labels_ : ndarray of shape (n_samples,)
         The cluster of each row at the last level, numbered by first cell, or -1 for noise.
     level_labels_ : ndarray of shape (n_levels, n_samples)
-        The same at each level, from fine to coarse.
+        The same at each level, from fine to coarse. After a fit on partitions, use
+        ``predict(X, level)``.
     levels_ : list of Resolution
         The transformed grid at each level: ``cells``, ``values``, ``labels`` and ``threshold``.
     n_cells_ : ndarray of shape (n_features,)
@@ -112,29 +118,50 @@ class WaveCluster(Clusterer):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
-        wavelet = _parameters.choice("wavelet", self.wavelet, ("haar", "cdf22", "daubechies4"))
-        transform = wavelet, _parameters.count("n_levels", self.n_levels)
-        by_corners = _parameters.choice("adjacency", self.adjacency, ("full", "face")) == "full"
-        threshold = _box.number_or_auto("threshold", self.threshold)
-        quantile = None if self.quantile is None else _parameters.number("quantile", self.quantile)
-        if threshold is not None and quantile is not None:
-            raise ValueError("threshold and quantile are both given; give at most one")
-        cut = threshold, quantile, _box.number_or_auto("min_cluster_size", self.min_cluster_size)
+        if is_partitioned(X):
+            self._fit_partitions(X, sample_weight)
+            if isinstance(X, np.ndarray):
+                finer = [self.predict(X, level) for level in range(1, len(self.levels_))]
+                self.level_labels_ = np.stack([*finer, self.labels_])
+            return self
         rows, names = _input.numeric(X)
         _input.warn_if_distances(rows)
         weights, width = _input.weights(sample_weight, len(rows)), rows.shape[1]
-        grid = _box.ends(self.bounds, names, width), self._sides(names, width), by_corners
+        bounds, settings = _box.ends(self.bounds, names, width), self._settings(names, width)
 
-        fit = self._run(_core.wavecluster, rows, weights, grid, transform, cut, names=names)
-        if self.bounds is None and (box := _wild.box_without(rows, weights, fit[2], cut[2])):
-            grid = box, grid[1], by_corners
-            fit = self._run(_core.wavecluster, rows, weights, grid, transform, cut, names=names)
-        self.level_labels_, levels, ends, sides = fit
-        self.labels_ = self.level_labels_[-1]
-        self.levels_ = [Resolution(*level) for level in levels]
-        self.bounds_, self.n_cells_, self._wavelet = np.array(ends), np.array(sides), wavelet
-        self._remember_columns(width, names)
+        fit = self._run(_core.wavecluster, rows, weights, bounds, settings, names=names)
+        if bounds is None and (box := _wild.box_without(rows, weights, fit[2], settings[2][2])):
+            fit = self._run(_core.wavecluster, rows, weights, box, settings, names=names)
+        self.level_labels_, self.labels_ = fit[0], fit[0][-1]
+        self._keep(fit[1], fit[2:], settings[1][0], names)
         return self
+
+    def _fit_parts(self, data: Partitions) -> None:
+        from coterie.grid import _parts
+
+        width, names = data.columns()
+        box, settings = _box.ends(self.bounds, names, width), self._settings(names, width)
+        # The parameters are checked before any row is read.
+        self._apply(_core.wavecluster_sides, box or [(0.0, 0.0)] * width, (1, 1), settings)
+        rows, kept = data.numeric(), (1, 1)
+        is_given = box is not None and settings[0][0] is not None
+        if not is_given:
+            data.require_passes("WaveCluster", "give both bounds and n_cells, for one pass")
+        with nullcontext(rows) if is_given else rows.kept() as rows:
+            if box is None or not is_given:
+                box, kept = _parts.lay_out(rows, names, box, settings[2][2])
+            grid = box, self._apply(_core.wavecluster_sides, box, kept, settings)
+            counts = _parts.count(rows, names, grid)
+        levels = self._apply(_core.wavecluster_resolve, counts, grid, settings)
+        vars(self).pop("level_labels_", None)
+        self._keep(levels, grid, settings[1][0], names)
+
+    def _keep(
+        self, levels: list[Any], grid: tuple[Any, Any], wavelet: str, names: Array | None
+    ) -> None:
+        self.levels_ = [Resolution(*level) for level in levels]
+        self.bounds_, self.n_cells_, self._wavelet = np.array(grid[0]), np.array(grid[1]), wavelet
+        self._remember_columns(len(self.n_cells_), names)
 
     @by_partition()
     def predict(self, X: Any, level: int | None = None) -> Array:
@@ -147,6 +174,17 @@ class WaveCluster(Clusterer):
         at = self.levels_[level - 1]
         fitted = at.cells, at.values, at.labels, at.threshold
         return self._apply(_core.wavecluster_predict, rows, grid, (self._wavelet, level), fitted)
+
+    def _settings(self, names: Array | None, width: int) -> WaveSettings:
+        wavelet = _parameters.choice("wavelet", self.wavelet, ("haar", "cdf22", "daubechies4"))
+        transform = wavelet, _parameters.count("n_levels", self.n_levels)
+        by_corners = _parameters.choice("adjacency", self.adjacency, ("full", "face")) == "full"
+        threshold = _box.number_or_auto("threshold", self.threshold)
+        quantile = None if self.quantile is None else _parameters.number("quantile", self.quantile)
+        if threshold is not None and quantile is not None:
+            raise ValueError("threshold and quantile are both given; give at most one")
+        cut = threshold, quantile, _box.number_or_auto("min_cluster_size", self.min_cluster_size)
+        return (self._sides(names, width), by_corners), transform, cut
 
     def _sides(self, names: Array | None, width: int) -> list[int] | None:
         if _box.is_auto("n_cells", self.n_cells):

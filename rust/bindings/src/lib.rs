@@ -136,11 +136,15 @@ mod _core {
     #[pymodule_export]
     use crate::som::{som_epochs, som_plane, som_smooth, som_two_nearest, som_wild_rows};
     #[pymodule_export]
-    use crate::sting::{StingIndex, sting_labels};
+    use crate::sparse_grid::{grid_count, grid_ends, grid_hashes, grid_merge};
+    #[pymodule_export]
+    use crate::sting::{StingCensus, StingIndex, sting_draw, sting_grid, sting_labels};
     #[pymodule_export]
     use crate::vector_level;
     #[pymodule_export]
-    use crate::wavecluster::{wavecluster, wavecluster_predict};
+    use crate::wavecluster::{
+        wavecluster, wavecluster_predict, wavecluster_resolve, wavecluster_sides,
+    };
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,13 +1,15 @@
 //! STING.
 
 use coterie::grid::sting::{
-    self, CellTable, Condition, Distribution, Grid, Index, Query, Sting, Summary,
+    self, CellTable, Census, Condition, Distribution, Grid, Index, Point, Query, Sting, Summary,
+    Survey,
 };
+use coterie::{Context, Error};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, matrix_of, weights_of};
-use crate::input::Input1;
+use crate::input::{Input1, Input2};
 use crate::job::Job;
 
 type Flat<'py, T> = Bound<'py, PyArray1<T>>;
@@ -131,6 +133,25 @@ impl StingIndex {
         Ok((matrix_of(py, values, self.0.width())?, weights.into_pyarray(py)))
     }
 
+    fn keeps_rows(&self) -> bool {
+        self.0.keeps_rows()
+    }
+
+    fn sums<'py>(&self, py: Python<'py>) -> PyResult<(Table<'py>, Flat<'py, f64>)> {
+        let (records, copies) = py.detach(|| self.0.sums());
+        Ok((matrix_of(py, records, self.0.record_len())?, copies.into_pyarray(py)))
+    }
+
+    fn of_sums<'py>(
+        &self,
+        records: Input2<'py, f64>,
+        copies: Input1<'py, f64>,
+        job: Job<'py>,
+    ) -> PyResult<Self> {
+        let (py, records, copies) = (records.py(), records.as_slice()?, copies.as_slice()?);
+        job.run(py, |context| self.0.of_sums(records, copies, context).map(Self))
+    }
+
     fn cells<'py>(&self, py: Python<'py>, level: u32, job: Job<'py>) -> PyResult<Cells<'py>> {
         Ok(cells(py, job.run(py, |_| self.0.cells(level))?))
     }
@@ -165,6 +186,94 @@ impl StingIndex {
             found.n_visited,
         ))
     }
+}
+
+/// The bins that test the types of an index's leaves, while a partition is counted in them.
+#[pyclass(module = "coterie._core")]
+pub(crate) struct StingCensus(Census);
+
+#[pymethods]
+impl StingCensus {
+    #[new]
+    fn new<'py>(py: Python<'py>, index: &StingIndex, job: Job<'py>) -> PyResult<Self> {
+        job.run(py, |context| Census::new(&index.0, context).map(Self))
+    }
+
+    fn read<'py>(
+        &mut self,
+        py: Python<'py>,
+        rows: MatrixArg<'py>,
+        weights: WeightsArg<'py>,
+        job: Job<'py>,
+    ) -> PyResult<()> {
+        let (rows, weights) = (rows.view()?, weights_of(&weights)?);
+        job.run(py, |context| self.0.read(&rows.check(context)?, weights, context))
+    }
+
+    fn observed<'py>(&self, py: Python<'py>) -> Flat<'py, f64> {
+        PyArray1::from_slice(py, &self.0.observed)
+    }
+
+    fn typed<'py>(
+        &self,
+        index: &StingIndex,
+        observed: Input1<'py, f64>,
+        job: Job<'py>,
+    ) -> PyResult<StingIndex> {
+        let (py, observed) = (observed.py(), observed.as_slice()?);
+        job.run(py, |context| self.0.typed(&index.0, observed, context).map(StingIndex))
+    }
+}
+
+/// Rows in partitions: their number, each column's range, and a function that draws positions.
+#[derive(FromPyObject)]
+pub(crate) struct Partitioned(usize, Vec<(f64, f64)>, Py<PyAny>);
+
+impl Survey for Partitioned {
+    fn shape(&self) -> (usize, usize) {
+        (self.0, self.1.len())
+    }
+
+    fn range(&self, column: usize) -> (f64, f64) {
+        self.1[column]
+    }
+
+    fn draw(&self, position: &[usize], rate: f64, _: &Context) -> coterie::Result<Vec<Point>> {
+        let drawn = Python::attach(|py| -> PyResult<_> {
+            let points = self.2.bind(py).call1((position, rate))?;
+            Ok(points.extract::<Input2<'_, f64>>()?.as_slice()?.as_chunks().0.to_vec())
+        });
+        drawn.map_err(|error| Error::Callback(Box::new(error)))
+    }
+}
+
+/// The grid that a fit in memory would choose.
+#[pyfunction]
+pub(crate) fn sting_grid<'py>(
+    py: Python<'py>,
+    rows: Partitioned,
+    grid: GridChoice,
+    job: Job<'py>,
+) -> PyResult<GridParts> {
+    let settings = settings(grid, (Vec::new(), 0.0));
+    let grid = job.run(py, |context| sting::grid_for(&settings, &rows, context))?;
+    Ok((grid.position().to_vec(), grid.bounds().to_vec(), grid.depth()))
+}
+
+/// A share of the distinct positions, chosen by their hashes and padded to three columns.
+#[pyfunction]
+pub(crate) fn sting_draw<'py>(
+    py: Python<'py>,
+    rows: MatrixArg<'py>,
+    weights: WeightsArg<'py>,
+    wanted: (Vec<usize>, f64),
+    job: Job<'py>,
+) -> PyResult<Table<'py>> {
+    let (rows, weights) = (rows.view()?, weights_of(&weights)?);
+    let points = job.run(py, |context| {
+        sting::draw_positions(&rows.check(context)?, weights, (&wanted.0, wanted.1), context)
+    })?;
+    matrix_of(py, points.into_flattened(), 3)
 }
 
 /// The region of each row, or -1, given the keys and the regions of a query's leaves.

@@ -1,7 +1,9 @@
 //! The rows of one call, without those of no weight.
 
+use super::sizing::{Point, Survey, distinct, hash};
+use crate::context::ranges;
 use crate::data::{Matrix, Rows, Weights};
-use crate::{Error, Result};
+use crate::{Context, Error, Result};
 
 pub(super) struct Batch<'a> {
     matrix: &'a Matrix<'a>,
@@ -35,7 +37,27 @@ impl<'a> Batch<'a> {
         (0..self.len()).map(move |at| (self.row(at), self.rows.value(self.row(at), column)))
     }
 
-    pub(super) fn range(&self, column: usize) -> (f64, f64) {
+    /// The position of a kept row.
+    #[inline]
+    pub(super) fn point(&self, at: usize, position: &[usize]) -> Point {
+        let value = |&column: &usize| self.rows.value(self.row(at), column);
+        std::array::from_fn(|axis| position.get(axis).map_or(0.0, value))
+    }
+
+    pub(super) fn check_width(&self, width: usize) -> Result<()> {
+        match self.rows.width {
+            found if found == width => Ok(()),
+            found => Err(Error::Data(format!("the rows have {found} columns, not {width}"))),
+        }
+    }
+}
+
+impl Survey for Batch<'_> {
+    fn shape(&self) -> (usize, usize) {
+        (self.len(), self.rows.width)
+    }
+
+    fn range(&self, column: usize) -> (f64, f64) {
         if self.kept.is_none() {
             return self.matrix.range(column);
         }
@@ -43,8 +65,7 @@ impl<'a> Batch<'a> {
         self.column(column).fold((f64::MAX, f64::MIN), widen)
     }
 
-    /// Fails at the first value of a column outside `low..=high`; `problem` says what that means.
-    pub(super) fn check_within(
+    fn check_within(
         &self,
         column: usize,
         (low, high): (f64, f64),
@@ -60,10 +81,12 @@ impl<'a> Batch<'a> {
         })
     }
 
-    pub(super) fn check_width(&self, width: usize) -> Result<()> {
-        match self.rows.width {
-            found if found == width => Ok(()),
-            found => Err(Error::Data(format!("the rows have {found} columns, not {width}"))),
-        }
+    fn draw(&self, position: &[usize], rate: f64, context: &Context) -> Result<Vec<Point>> {
+        let limit = (rate * u64::MAX as f64) as u64;
+        let parts = context.map(ranges(self.len(), 1 << 17), |span| {
+            let hashed = span.map(|at| self.point(at, position)).map(|point| (hash(point), point));
+            Ok(distinct(hashed.filter(|&(hash, _)| hash <= limit).collect()))
+        })?;
+        Ok(distinct(parts.concat()).into_iter().map(|(_, point)| point).collect())
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::grid::{Coordinates, child_of};
+use super::sizing::Point;
 use super::summary::{Distribution, Summary};
+use super::summed::Vote;
 use crate::{Context, Result};
 
 /// Values in a subtree that one thread makes alone.
@@ -14,6 +16,7 @@ pub(super) type Tree = Option<Arc<Cell>>;
 
 #[derive(Debug)]
 pub(super) struct Cell {
+    /// A leaf that keeps no rows counts as one.
     pub n_rows: usize,
     /// The total weight.
     pub count: f64,
@@ -28,14 +31,29 @@ enum Content {
     Children(Box<[(u8, Arc<Cell>)]>),
     /// One row after another, and their weights unless all are 1.
     Rows(Box<[f64]>, Box<[f64]>),
+    /// A leaf that keeps no rows.
+    Summed(Vote),
 }
 
 impl Cell {
+    pub(super) fn summed(count: f64, summaries: Box<[Summary]>, vote: Vote) -> Arc<Self> {
+        Arc::new(Self { n_rows: 1, count, summaries, content: Content::Summed(vote) })
+    }
+
+    /// The vote of a leaf's rows on their commonest position.
+    pub(super) fn vote(&self, rules: &Rules) -> Vote {
+        if let Content::Summed(vote) = self.content {
+            return vote;
+        }
+        let vote = |(values, lead)| Vote { leader: rules.point(values), lead };
+        self.rows(rules.width).map(vote).fold(Vote::default(), Vote::and)
+    }
+
     /// A leaf has none.
     pub(super) fn slots(&self) -> &[(u8, Arc<Self>)] {
         match &self.content {
             Content::Children(children) => children,
-            Content::Rows(..) => &[],
+            Content::Rows(..) | Content::Summed(_) => &[],
         }
     }
 
@@ -48,7 +66,7 @@ impl Cell {
     pub(super) fn rows(&self, width: usize) -> impl Iterator<Item = (&[f64], f64)> {
         let (values, weights): (&[f64], &[f64]) = match &self.content {
             Content::Rows(values, weights) => (values, weights),
-            Content::Children(_) => (&[], &[]),
+            Content::Children(_) | Content::Summed(_) => (&[], &[]),
         };
         values.chunks_exact(width).zip(weights.iter().copied().chain(std::iter::repeat(1.0)))
     }
@@ -82,6 +100,8 @@ pub(super) struct Rules {
     /// Each attribute's column, and its type in the leaves if that is given.
     pub attributes: Vec<(usize, Option<Distribution>)>,
     pub conflict_limit: f64,
+    pub position: Vec<usize>,
+    pub keeps_rows: bool,
 }
 
 /// An integer that sorts as a float does, and the float again: both are the same flip of bits.
@@ -131,7 +151,27 @@ impl Rules {
             });
         }
         let content = Content::Rows(values.into(), weights.into());
-        Ok(Some(Arc::new(Cell { n_rows, count, summaries: summaries.into(), content })))
+        let leaf = Cell { n_rows, count, summaries: summaries.into(), content };
+        if self.keeps_rows {
+            return Ok(Some(Arc::new(leaf)));
+        }
+        let vote = leaf.vote(self);
+        Ok(Some(Cell::summed(count, leaf.summaries, vote)))
+    }
+
+    /// The position of a row.
+    #[inline]
+    pub(super) fn point(&self, values: &[f64]) -> Point {
+        std::array::from_fn(|axis| self.position.get(axis).map_or(0.0, |&column| values[column]))
+    }
+
+    /// One leaf for two that keep no rows. A type that is not given is pooled as in a parent.
+    pub(super) fn joined(&self, leaves: [&Cell; 2]) -> Arc<Cell> {
+        let (count, mut summaries) = self.pool(leaves.into_iter());
+        for (own, (_, given)) in summaries.iter_mut().zip(&self.attributes) {
+            own.distribution = given.unwrap_or(own.distribution);
+        }
+        Cell::summed(count, summaries, leaves[0].vote(self).and(leaves[1].vote(self)))
     }
 
     /// The count of some cells together, and their statistics.

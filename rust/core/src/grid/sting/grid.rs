@@ -1,6 +1,7 @@
 //! The box, and its division into cells.
 
 use super::batch::Batch;
+use super::sizing::Survey;
 use crate::Result;
 use crate::data::Rows;
 use crate::error::require;
@@ -94,8 +95,18 @@ impl Grid {
     pub(super) fn path(&self, rows: &Rows<'_>, row: usize) -> u64 {
         let along = |axis: usize| {
             let offset = self.offset(axis, rows.value(row, self.position[axis]));
-            u64::from((offset as u32).min(self.side() - 1))
+            (offset as u32).min(self.side() - 1)
         };
+        self.interleaved(along)
+    }
+
+    pub(super) fn path_to(&self, at: Coordinates) -> u64 {
+        self.interleaved(|axis| at[axis])
+    }
+
+    #[inline]
+    fn interleaved(&self, along: impl Fn(usize) -> u32) -> u64 {
+        let along = |axis| u64::from(along(axis));
         match self.n_axes() {
             1 => along(0),
             2 => every_second(along(0)) | every_second(along(1)) << 1,
@@ -103,9 +114,9 @@ impl Grid {
         }
     }
 
-    pub(super) fn check_holds(&self, batch: &Batch<'_>) -> Result<()> {
+    pub(super) fn check_holds(&self, rows: &impl Survey) -> Result<()> {
         self.position.iter().zip(&self.bounds).try_for_each(|(&column, bounds)| {
-            batch.check_within(column, *bounds, || {
+            rows.check_within(column, *bounds, || {
                 format!("outside the bounds {bounds:?} of the index, which holds no such row")
             })
         })

@@ -36,8 +36,15 @@ pub(super) struct Leaves<'a> {
 }
 
 impl<'a> Leaves<'a> {
-    pub(super) fn new(grid: &Grid, keys: &'a [i64], n_searches: usize) -> Self {
+    pub(super) fn new(grid: &Grid, keys: &'a [i64], n_searches: usize) -> Result<Self> {
         let greatest = keys.last().map_or(0, |&key| key);
+        require!(
+            keys.first().is_none_or(|&least| least >= key_of(grid, [0; MAX_AXES]))
+                && greatest <= key_of(grid, [grid.side() - 1; MAX_AXES])
+                && keys.is_sorted_by(|a, b| a < b),
+            "the keys of the leaves",
+            "must rise, and lie within the grid"
+        );
         let (mut starts, mut shift) = (vec![0, keys.len() as u32], 63);
         // A few searches would not repay a pass over the keys.
         if 16 * n_searches > keys.len() {
@@ -55,7 +62,7 @@ impl<'a> Leaves<'a> {
             (step, strides.iter().zip(step).map(|(stride, step)| stride * i64::from(step)).sum())
         };
         let lines = (0..3i8.pow(last_axis as u32)).map(line).collect();
-        Self { keys, starts, shift, last_axis, lines }
+        Ok(Self { keys, starts, shift, last_axis, lines })
     }
 
     /// The place of the first leaf whose key is not below this one.
@@ -93,7 +100,7 @@ pub fn label_rows(
 ) -> Result<Vec<i32>> {
     super::grid::check_position(grid.position(), matrix.width())?;
     require!(keys.len() == regions.len(), "regions", "must have a label for each leaf");
-    let (leaves, strides) = (Leaves::new(grid, keys, matrix.n_rows()), strides(grid));
+    let (leaves, strides) = (Leaves::new(grid, keys, matrix.n_rows())?, strides(grid));
     let rows = matrix.rows();
     let label = |row: usize| {
         let (key, within) = locate(grid, &strides, &rows, row)?;

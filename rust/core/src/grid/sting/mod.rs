@@ -19,6 +19,7 @@ mod query;
 mod share;
 mod sizing;
 mod summary;
+mod summed;
 mod update;
 
 use std::sync::OnceLock;
@@ -30,7 +31,10 @@ use grid::Coordinates;
 pub use grid::Grid;
 pub use labels::label_rows;
 pub use query::{Condition, Query, Regions};
+pub use sizing::{Point, Survey, draw_positions, grid_for};
 pub use summary::{Distribution, Summary};
+pub use summed::Census;
+use summed::{Copies, Vote};
 use update::Change;
 
 use crate::data::Matrix;
@@ -86,8 +90,9 @@ impl Sting {
             .filter(|column| !grid.position().contains(column))
             .map(|column| (column, self.distributions.get(column).copied().flatten()))
             .collect();
-        let rules = Rules { width, attributes, conflict_limit };
-        Ok(Index { grid, rules, root: None, typical_count: OnceLock::new() })
+        let position = grid.position().to_vec();
+        let rules = Rules { width, attributes, conflict_limit, position, keeps_rows: true };
+        Ok(Index { grid, rules, root: None, copies: None, typical_count: OnceLock::new() })
     }
 }
 
@@ -97,6 +102,8 @@ pub struct Index {
     grid: Grid,
     rules: Rules,
     root: Tree,
+    /// Only where the leaves keep no rows.
+    copies: Option<Copies>,
     typical_count: OnceLock<f64>,
 }
 
@@ -124,7 +131,11 @@ impl Index {
         batch.check_width(self.width())?;
         let grid = if may_grow { self.grid.covering(&batch)? } else { self.grid.clone() };
         let base = if grid == self.grid { self.clone() } else { self.on_grid(grid, context)? };
-        base.changed(Change::Add, &base.tree_of(&batch, context)?, context)
+        let mut index = base.changed(Change::Add, &base.tree_of(&batch, context)?, context)?;
+        if let Some(copies) = &mut index.copies {
+            copies.read(&batch, self.grid.position());
+        }
+        Ok(index)
     }
 
     /// The index without some rows. Each must equal one that it holds, in values and in weight.
@@ -136,6 +147,7 @@ impl Index {
     ) -> Result<Self> {
         let batch = Batch::new(matrix, weights)?;
         batch.check_width(self.width())?;
+        self.require_rows("delete")?;
         self.changed(Change::Remove(&batch), &self.tree_of(&batch, context)?, context)
     }
 
@@ -149,7 +161,11 @@ impl Index {
         if !self.is_like(other) {
             return Err(Error::Data("the indexes differ in grid; insert the rows instead".into()));
         }
-        self.changed(Change::Add, &other.root, context)
+        let mut index = self.changed(Change::Add, &other.root, context)?;
+        if let Some((own, other)) = index.copies.as_mut().zip(other.copies.as_ref()) {
+            own.add(other);
+        }
+        Ok(index)
     }
 
     /// The occupied cells of a level, in the order of their coordinates. The root is level 0.
@@ -164,6 +180,7 @@ impl Index {
 
     /// The values held, one row after another, and the weights.
     pub fn rows(&self, context: &Context) -> Result<(Vec<f64>, Vec<f64>)> {
+        self.require_rows("merging into an index of another grid or kind")?;
         let len = self.root.as_ref().map_or(0, |root| root.n_rows);
         let bytes = len * (self.width() + 1) * size_of::<f64>();
         context.reserve(bytes, "a copy of the indexed rows", "index fewer columns")?;
@@ -200,18 +217,22 @@ impl Index {
         })
     }
 
-    /// By Boyer and Moore's majority vote.
     fn is_mostly_one_position(&self, leaf: &Cell) -> bool {
-        let coincide = |a: &[f64], b: &[f64]| self.grid.position().iter().all(|&at| a[at] == b[at]);
-        let (mut leader, mut lead): (&[f64], f64) = (&[], 0.0);
-        for (values, weight) in leaf.rows(self.width()) {
-            lead += if lead > 0.0 && coincide(leader, values) { weight } else { -weight };
-            if lead < 0.0 {
-                (leader, lead) = (values, -lead);
-            }
+        let Vote { leader, lead } = leaf.vote(&self.rules);
+        let equal = leaf.rows(self.width()).filter(|row| self.rules.point(row.0) == leader);
+        let counted = || equal.map(|row| row.1).sum();
+        let copies = self.copies.as_ref().map_or_else(counted, |copies| copies.of(leader));
+        lead > 0.0 && 2.0 * copies > leaf.count
+    }
+
+    fn require_rows(&self, action: &str) -> Result<()> {
+        if self.keeps_rows() {
+            return Ok(());
         }
-        let copies = leaf.rows(self.width()).filter(|row| coincide(leader, row.0));
-        2.0 * copies.map(|row| row.1).sum::<f64>() > leaf.count
+        Err(Error::Data(format!(
+            "{action} needs the rows, but an index that was fitted on batches or partitions \
+             keeps only their statistics; fit on an array or a table in memory"
+        )))
     }
 
     fn for_each_at<'a>(&'a self, level: u32, mut visit: impl FnMut(Coordinates, &'a Cell)) {
@@ -227,7 +248,7 @@ impl Index {
 
     fn holding(&self, root: Tree) -> Self {
         let (grid, rules) = (self.grid.clone(), self.rules.clone());
-        Self { grid, rules, root, typical_count: OnceLock::new() }
+        Self { grid, rules, root, copies: self.copies.clone(), typical_count: OnceLock::new() }
     }
 
     fn tree_of(&self, batch: &Batch<'_>, context: &Context) -> Result<Tree> {
@@ -239,6 +260,9 @@ impl Index {
     }
 
     fn on_grid(&self, grid: Grid, context: &Context) -> Result<Self> {
+        if !self.keeps_rows() {
+            return self.moved_to(grid, context);
+        }
         let empty = Self { grid, ..self.holding(None) };
         if self.root.is_none() {
             return Ok(empty);

@@ -148,6 +148,9 @@ impl Index {
             "is {confidence}; it must lie between 0 and 1"
         );
         require!(start_level <= depth, "start_level", "is past the leaves, at level {depth}");
+        if query.exact && !query.conditions.is_empty() {
+            self.require_rows("exact=True")?;
+        }
         for &Condition { attribute, range } in &query.conditions {
             require!(attribute < self.rules.attributes.len(), "where", "names no attribute");
             require!(range.0 <= range.1, "where", "has the range {range:?}, which holds no value");
@@ -212,7 +215,8 @@ impl Index {
         context: &Context,
     ) -> Result<UnionFind> {
         let keys: Vec<_> = leaves.iter().map(|leaf| leaf.key).collect();
-        let (list, sets) = (Leaves::new(&self.grid, &keys, keys.len()), UnionFind::new(keys.len()));
+        let (list, sets) =
+            (Leaves::new(&self.grid, &keys, keys.len())?, UnionFind::new(keys.len()));
         context.map(ranges(keys.len(), 1 << 12), |span| {
             for at in span {
                 list.for_each_around(keys[at], |other, step| {

@@ -7,11 +7,12 @@
 use super::Sting;
 use super::batch::Batch;
 use super::grid::{Grid, MAX_AXES, check_position, max_depth};
-use crate::context::ranges;
+use crate::data::Matrix;
 use crate::error::require;
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
-type Point = [f64; MAX_AXES];
+/// A position. Unused axes hold 0.
+pub type Point = [f64; MAX_AXES];
 
 /// Sizes of leaf that are tried between one and its half.
 const STEPS: u32 = 8;
@@ -24,15 +25,52 @@ const INSET: f64 = 0.381_966;
 /// The share of the positions at either end of an axis that its spread leaves out.
 const TAIL: f64 = 0.05;
 
-pub(super) fn grid_for(settings: &Sting, batch: &Batch<'_>, context: &Context) -> Result<Grid> {
-    let position = position_for(settings, batch)?;
-    let ranges = || position.iter().map(|&column| with_extent(batch.range(column))).collect();
+/// What the choice of a grid asks of the rows that have weight, wherever they are.
+pub trait Survey {
+    /// The rows and the columns.
+    fn shape(&self) -> (usize, usize);
+
+    /// The least and the greatest value of a column.
+    fn range(&self, column: usize) -> (f64, f64);
+
+    /// What [`draw_positions`] would give for all the rows.
+    fn draw(&self, position: &[usize], rate: f64, context: &Context) -> Result<Vec<Point>>;
+
+    /// Fails if a column has a value outside `low..=high`; `problem` says what that means.
+    fn check_within(
+        &self,
+        column: usize,
+        (low, high): (f64, f64),
+        problem: impl FnOnce() -> String,
+    ) -> Result<()> {
+        let ends = <[f64; 2]>::from(self.range(column));
+        ends.iter().find(|end| !(low..=high).contains(end)).map_or(Ok(()), |value| {
+            Err(Error::Data(format!("column {column} has a row at {value:?}, {}", problem())))
+        })
+    }
+}
+
+/// The distinct positions whose hashes are in the lowest share `rate`.
+pub fn draw_positions(
+    matrix: &Matrix<'_>,
+    weights: Option<&[f64]>,
+    (position, rate): (&[usize], f64),
+    context: &Context,
+) -> Result<Vec<Point>> {
+    check_position(position, matrix.width())?;
+    Batch::new(matrix, weights)?.draw(position, rate, context)
+}
+
+/// The grid that the settings give for some rows. With bounds and a depth, only their width counts.
+pub fn grid_for(settings: &Sting, rows: &impl Survey, context: &Context) -> Result<Grid> {
+    let position = position_for(settings, rows)?;
+    let ranges = || position.iter().map(|&column| with_extent(rows.range(column))).collect();
     match (settings.bounds.clone(), settings.depth) {
         (bounds, Some(depth)) => Grid::new(position.clone(), bounds.unwrap_or_else(ranges), depth),
         (Some(bounds), None) => {
             let grid = Grid::new(position.clone(), bounds.clone(), 0)?;
-            grid.check_holds(batch)?;
-            let sample = Sample::of(batch, &position, context)?;
+            grid.check_holds(rows)?;
+            let sample = Sample::of(rows, &position, context)?;
             let lows: Vec<_> = bounds.iter().map(|(low, _)| *low).collect();
             let depth = last_of(LEAST_HALVINGS, max_depth(position.len()), |depth| {
                 let side = |(low, high): &(f64, f64)| (high - low) / f64::from(1u32 << depth);
@@ -40,12 +78,12 @@ pub(super) fn grid_for(settings: &Sting, batch: &Batch<'_>, context: &Context) -
             });
             Grid::new(position, bounds, depth)
         }
-        (None, None) => around(batch, position.clone(), ranges(), context),
+        (None, None) => around(rows, position.clone(), ranges(), context),
     }
 }
 
-fn position_for(settings: &Sting, batch: &Batch<'_>) -> Result<Vec<usize>> {
-    let width = batch.rows.width;
+fn position_for(settings: &Sting, rows: &impl Survey) -> Result<Vec<usize>> {
+    let width = rows.shape().1;
     if let Some(position) = &settings.position {
         check_position(position, width)?;
         return Ok(position.clone());
@@ -55,7 +93,7 @@ fn position_for(settings: &Sting, batch: &Batch<'_>) -> Result<Vec<usize>> {
         require!((1..=most).contains(&pairs), "bounds", "has {pairs} pairs; give 1 to {most}");
         return Ok((0..pairs).collect());
     }
-    let varies = |&column: &usize| matches!(batch.range(column), (low, high) if low < high);
+    let varies = |&column: &usize| matches!(rows.range(column), (low, high) if low < high);
     let varying: Vec<_> = (0..width).filter(varies).take(2).collect();
     Ok(if varying.is_empty() { (0..width.min(2)).collect() } else { varying })
 }
@@ -66,12 +104,12 @@ fn with_extent((low, high): (f64, f64)) -> (f64, f64) {
 }
 
 fn around(
-    batch: &Batch<'_>,
+    rows: &impl Survey,
     position: Vec<usize>,
     ranges: Vec<(f64, f64)>,
     context: &Context,
 ) -> Result<Grid> {
-    let (sample, most) = (Sample::of(batch, &position, context)?, max_depth(position.len()));
+    let (sample, most) = (Sample::of(rows, &position, context)?, max_depth(position.len()));
     let middles: Vec<_> = (0..position.len()).map(|axis| sample.middle(axis)).collect();
     let leaves = |step: u32| -> (Vec<f64>, Vec<f64>) {
         let scale = (-f64::from(step) / f64::from(STEPS)).exp2();
@@ -92,7 +130,7 @@ fn around(
         let reach = sides[axis] * f64::from((1u32 << most) - 2);
         let (low, high) = middles[axis];
         if ranges[axis].1 - ranges[axis].0 > reach {
-            batch.check_within(column, (high - reach / 2.0, low + reach / 2.0), || {
+            rows.check_within(column, (high - reach / 2.0, low + reach / 2.0), || {
                 "too far from the other rows to share a grid; drop that row, or give depth".into()
             })?;
         }
@@ -120,7 +158,15 @@ fn full_leaf(n_distinct: f64, n_axes: usize) -> f64 {
     (0.7 * n_distinct.cbrt().powi(if n_axes == 1 { 2 } else { 1 })).max(5.0)
 }
 
-fn hash(point: Point) -> u64 {
+pub(super) fn distinct(mut drawn: Vec<(u64, Point)>) -> Vec<(u64, Point)> {
+    drawn.sort_unstable_by_key(|&(hash, _)| hash);
+    drawn.dedup_by_key(|&mut (hash, _)| hash);
+    drawn.shrink_to_fit();
+    drawn
+}
+
+#[inline]
+pub(super) fn hash(point: Point) -> u64 {
     point.iter().fold(0, |hash, value| {
         let product = u128::from(hash ^ (value + 0.0).to_bits() ^ 0x2545_f491_4f6c_dd1d)
             * 0x9e37_79b9_7f4a_7c15;
@@ -136,43 +182,19 @@ struct Sample {
 }
 
 impl Sample {
-    fn of(batch: &Batch<'_>, position: &[usize], context: &Context) -> Result<Self> {
+    fn of(rows: &impl Survey, position: &[usize], context: &Context) -> Result<Self> {
         // Enough to draw three positions from a full leaf.
         let rate_for = |n: f64| (3.0 / full_leaf(n, position.len())).max(16_384.0 / n).min(1.0);
-        let mut rate = rate_for(batch.len() as f64);
+        let mut rate = rate_for(rows.shape().0 as f64);
         context.begin("sizing the cells", 1);
         loop {
-            let points = Self::draw(batch, position, rate, context)?;
+            let points = rows.draw(position, rate, context)?;
             let wanted = rate_for(points.len().max(1) as f64 / rate);
             if wanted <= 1.5 * rate {
                 return Ok(Self { points, rate });
             }
             rate = wanted;
         }
-    }
-
-    fn draw(
-        batch: &Batch<'_>,
-        position: &[usize],
-        rate: f64,
-        context: &Context,
-    ) -> Result<Vec<Point>> {
-        let limit = (rate * u64::MAX as f64) as u64;
-        let distinct = |mut drawn: Vec<(u64, Point)>| {
-            drawn.sort_unstable_by_key(|&(hash, _)| hash);
-            drawn.dedup_by_key(|&mut (hash, _)| hash);
-            drawn.shrink_to_fit();
-            drawn
-        };
-        let parts = context.map(ranges(batch.len(), 1 << 17), |span| {
-            let points = span.map(|at| {
-                let value = |&column: &usize| batch.rows.value(batch.row(at), column);
-                std::array::from_fn(|axis| position.get(axis).map_or(0.0, value))
-            });
-            let hashed = points.map(|point| (hash(point), point));
-            Ok(distinct(hashed.filter(|&(hash, _)| hash <= limit).collect()))
-        })?;
-        Ok(distinct(parts.concat()).into_iter().map(|(_, point)| point).collect())
     }
 
     /// The range of an axis without its tails.

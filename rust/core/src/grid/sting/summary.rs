@@ -29,6 +29,23 @@ pub enum Distribution {
 impl Distribution {
     /// Every type, in the order of their numbers.
     pub const ALL: [Self; 4] = [Self::Unknown, Self::Normal, Self::Uniform, Self::Exponential];
+
+    /// The type that a chi-squared test likes best, if it accepts any, from [`Summary::observe`].
+    pub(super) fn best(observed: &[f64], count: f64) -> Self {
+        let bins = observed.len() / 3;
+        if bins == 0 {
+            return Self::Unknown;
+        }
+        let squares: [f64; 3] = std::array::from_fn(|kind| {
+            observed[kind * bins..][..bins].iter().map(|count| count * count).sum()
+        });
+        // Each type has two fitted parameters, so the least statistic has the best p-value.
+        let best = (1..3).fold(0, |best, at| if squares[at] < squares[best] { at } else { best });
+        let statistic = squares[best] * bins as f64 / count - count;
+        let freedom = (bins - 3) as f64;
+        let fits = statistic <= freedom || gamma_ur(freedom / 2.0, statistic / 2.0) >= SIGNIFICANCE;
+        if fits { Self::ALL[best + 1] } else { Self::Unknown }
+    }
 }
 
 /// The statistics of one attribute in one cell.
@@ -112,34 +129,39 @@ impl Summary {
         Self { mean, deviation, min, max, distribution: Distribution::Unknown }
     }
 
-    /// The type that a chi-squared test likes best, if it accepts any.
     fn best_fit(&self, values: impl Iterator<Item = (f64, f64)>, count: f64) -> Distribution {
-        if count < LEAST_TO_FIT || self.min == self.max {
-            return Distribution::Unknown;
+        let observed = &mut [0.0; 3 * MOST_BINS][..self.n_counts(count)];
+        self.observe(values, observed);
+        Distribution::best(observed, count)
+    }
+
+    /// The bins of all three types together; none if there is nothing to test.
+    pub(super) fn n_counts(&self, count: f64) -> usize {
+        let is_tested = count >= LEAST_TO_FIT && self.min < self.max;
+        if is_tested { 3 * ((count / 10.0) as usize).clamp(LEAST_BINS, MOST_BINS) } else { 0 }
+    }
+
+    /// Adds rising values, each with its weight, to the bins of each type.
+    pub(super) fn observe(&self, values: impl Iterator<Item = (f64, f64)>, observed: &mut [f64]) {
+        let bins = observed.len() / 3;
+        if bins == 0 {
+            return;
         }
-        let bins = ((count / 10.0) as usize).clamp(LEAST_BINS, MOST_BINS);
         let mut edges = [[f64::INFINITY; MOST_BINS]; 3];
         for (bin, (normal, exponential)) in EDGES[bins].iter().enumerate() {
             edges[0][bin] = self.mean + self.deviation * normal;
             edges[1][bin] = self.min + (self.max - self.min) * (bin + 1) as f64 / bins as f64;
             edges[2][bin] = self.min + (self.mean - self.min) * exponential;
         }
-        let (mut observed, mut reached) = ([[0.0; MOST_BINS]; 3], [0; 3]);
+        let mut reached = [0; 3];
         for (value, weight) in values {
             for kind in 0..3 {
                 while value >= edges[kind][reached[kind]] {
                     reached[kind] += 1;
                 }
-                observed[kind][reached[kind]] += weight;
+                observed[kind * bins + reached[kind]] += weight;
             }
         }
-        let squares = observed.map(|counts| counts.iter().map(|count| count * count).sum::<f64>());
-        // Each type has two fitted parameters, so the least statistic has the best p-value.
-        let best = (1..3).fold(0, |best, at| if squares[at] < squares[best] { at } else { best });
-        let statistic = squares[best] * bins as f64 / count - count;
-        let freedom = (bins - 3) as f64;
-        let fits = statistic <= freedom || gamma_ur(freedom / 2.0, statistic / 2.0) >= SIGNIFICANCE;
-        if fits { Distribution::ALL[best + 1] } else { Distribution::Unknown }
     }
 
     /// The probability of a lesser value, if the type is known and the values differ.

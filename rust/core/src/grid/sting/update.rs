@@ -48,6 +48,9 @@ impl<'a> Plan for Pair<'a> {
 
     fn make(&self, rules: &Rules, context: &Context) -> Result<Tree> {
         let Some(by) = self.by else { return Ok(self.held.cloned()) };
+        if let Some(held) = self.held.filter(|_| !rules.keeps_rows) {
+            return Ok(Some(rules.joined([held, by])));
+        }
         let held = self.held.into_iter().flat_map(|held| held.rows(rules.width));
         let rows = match self.change {
             Change::Add if self.held.is_none() => return Ok(Some(by.clone())),

@@ -85,19 +85,7 @@ impl WaveCluster {
     ) -> Result<WaveClusterFit> {
         let (len, weights) = (matrix.n_rows(), Weights::new(weights, matrix.n_rows())?);
         let extents = Extents::or_around(self.bounds.as_ref(), matrix, &weights, context)?;
-        let n_cells = match &self.n_cells {
-            Some(given) => given.clone(),
-            None => {
-                let width = extents.ends().iter().filter(|(low, high)| low < high).count();
-                let rows = distinct_rows(matrix, &weights, context)? as f64;
-                // Haar's filter bridges no gap between cells, so it needs fuller ones.
-                let fineness = if self.wavelet == Wavelet::Haar { 1.5 } else { 2.0 };
-                let halves = (fineness * rows.powf(1.0 / width.max(2) as f64)).round() as usize;
-                vec![2 * halves.clamp(4, 512); matrix.width()]
-            }
-        };
-        let lattice = Lattice::new(extents, &n_cells)?;
-        self.check(&lattice)?;
+        let lattice = self.lattice(extents, || distinct_rows(matrix, &weights, context))?;
         context.reserve(4 * len * self.n_levels, "the labels", "lower n_levels")?;
         context.begin("counting rows", 1);
         let placed = lattice.place(matrix.rows(), context)?;
@@ -113,6 +101,27 @@ impl WaveCluster {
             placed.spread((&of_cells, NOISE), out, context)?;
         }
         Ok(WaveClusterFit { lattice, resolutions, labels })
+    }
+
+    /// The cells of a box. Only if `n_cells` is not given are the `distinct` rows asked for.
+    pub fn lattice(
+        &self,
+        extents: Extents,
+        distinct: impl FnOnce() -> Result<usize>,
+    ) -> Result<Lattice> {
+        let n_cells = match &self.n_cells {
+            Some(given) => given.clone(),
+            None => {
+                let width = extents.ends().iter().filter(|(low, high)| low < high).count();
+                let rows = distinct()? as f64;
+                // Haar's filter bridges no gap between cells, so it needs fuller ones.
+                let fineness = if self.wavelet == Wavelet::Haar { 1.5 } else { 2.0 };
+                let halves = (fineness * rows.powf(1.0 / width.max(2) as f64)).round() as usize;
+                vec![2 * halves.clamp(4, 512); extents.ends().len()]
+            }
+        };
+        let lattice = Lattice::new(extents, &n_cells)?;
+        self.check(&lattice).map(|()| lattice)
     }
 
     /// Clusters the counts of a lattice at each level. `n_cells` and `bounds` play no part.

@@ -13,6 +13,26 @@ pub(crate) fn distinct_rows(
     weights: &Weights<'_>,
     context: &Context,
 ) -> Result<usize> {
+    let len = matrix.n_rows();
+    Ok(distinct_from(kept_hashes(matrix, weights, len, context)?.len(), len))
+}
+
+fn thinning(n_rows: usize) -> usize {
+    n_rows.div_ceil(KEPT).next_power_of_two()
+}
+
+/// The number of distinct rows among `n_rows`, from that of their distinct [`kept_hashes`].
+pub fn distinct_from(n_kept: usize, n_rows: usize) -> usize {
+    (n_kept.max(1) * thinning(n_rows)).min(n_rows)
+}
+
+/// A share of the distinct hashes of some rows, out of a table of `n_rows`.
+pub fn kept_hashes(
+    matrix: &Matrix<'_>,
+    weights: &Weights<'_>,
+    n_rows: usize,
+    context: &Context,
+) -> Result<Vec<u64>> {
     let rows = matrix.rows();
     let hash_of = |row| {
         (0..rows.width).fold(0x243f_6a88_85a3_08d3u64, |hash, column| {
@@ -22,7 +42,7 @@ pub(crate) fn distinct_rows(
             product as u64 ^ (product >> 64) as u64
         })
     };
-    let thinning = rows.len.div_ceil(KEPT).next_power_of_two();
+    let thinning = thinning(n_rows);
     let parts = context.map(ranges(rows.len, task_rows(4 * rows.width)), |span| {
         let hashes = span.filter(|&row| weights.of(row) > 0.0).map(hash_of);
         let is_kept = |hash: &u64| {
@@ -36,5 +56,5 @@ pub(crate) fn distinct_rows(
     let mut kept = parts.concat();
     kept.sort_unstable();
     kept.dedup();
-    Ok((kept.len().max(1) * thinning).min(rows.len))
+    Ok(kept)
 }

@@ -36,7 +36,7 @@ impl Extents {
     }
 
     /// The given box or, without one, that of the rows that have weight.
-    pub(crate) fn or_around(
+    pub fn or_around(
         given: Option<&Self>,
         matrix: &Matrix<'_>,
         weights: &Weights<'_>,

@@ -10,6 +10,7 @@ mod lattice;
 mod near;
 
 pub(crate) use distinct::distinct_rows;
+pub use distinct::{distinct_from, kept_hashes};
 pub(crate) use grouping::Grouping;
 pub use lattice::{Extents, Lattice};
 pub use near::Adjacency;
