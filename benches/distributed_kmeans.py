@@ -85,8 +85,7 @@ def main(pattern: str = "") -> None:
             rows = (dd.from_dask_array(rows) if is_frame else rows).persist()
             wait(rows)
             memory, batches, (ours, model) = (
-                timed(partial(KMeans(**params).fit, source), 2)
-                for source in (X, Batches(X), rows)
+                timed(partial(KMeans(**params).fit, source), 2) for source in (X, Batches(X), rows)
             )
             theirs, peer = timed(partial(Peer(**params).fit, rows), 1)
             times = " | ".join(f"{t:.2f} s" for t in (memory[0], batches[0], ours, theirs))

@@ -60,6 +60,16 @@ def test_merged_trees_keep_every_row_and_the_budget(split):
     assert adjusted_rand_score(truth, collected(model.labels_)) == 1
 
 
+def test_refinement_reads_the_rows_again():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    model, whole = (Birch(max_subclusters=20, refine=3).fit(rows) for rows in (in_batches(X), X))
+    np.testing.assert_allclose(model.cluster_centers_, whole.cluster_centers_, atol=1e-12)
+    np.testing.assert_array_equal(model.labels_, whole.labels_)
+    assert (model.labels_ != Birch(max_subclusters=20).fit_predict(X)).any()
+    with pytest.raises(ValueError, match="refine=3 reads its rows more than once"):
+        model.fit(iter([X]))
+
+
 def test_sparse_batches():
     X = sparse.random(300, 8, density=0.3, format="csr", random_state=0)
     model = Birch().fit(Batches([X[:100], X[100:]]))

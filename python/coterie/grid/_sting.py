@@ -47,6 +47,9 @@ class STING(Clusterer):
     and type of distribution. `query` finds the regions with a given density, area and range of
     attributes. The clusters are the query with no condition, so attributes play no part in them.
 
+    After a fit on batches or partitions the index keeps no rows, so it refuses `delete` and exact
+    queries.
+
     Parameters
     ----------
     density : float or "auto", default="auto"

@@ -52,7 +52,8 @@ class Birch(CentreModel):
     """BIRCH: one pass sums up the rows in a tree of subclusters, which are then clustered.
 
     Memory does not depend on the number of rows, and `partial_fit` learns from a stream. `X` may
-    be a SciPy sparse matrix. `transform` gives the distance from each row to each subcluster.
+    be a SciPy sparse matrix, a source of batches, a Dask collection or a Spark table. `transform`
+    gives the distance from each row to each subcluster.
 
     Parameters
     ----------
@@ -167,7 +168,7 @@ class Birch(CentreModel):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Finds the clusters of the rows of `X`, forgetting anything learnt before."""
-        if is_partitioned(X) and not (isinstance(X, np.ndarray) and self._settings().refine > 1):
+        if is_partitioned(X):
             return self._fit_partitions(X, sample_weight, self._settings().compute_labels)
         return self._learn(Data.read(X, self._metric, sample_weight), None, is_whole=True)
 
@@ -311,16 +312,21 @@ class Birch(CentreModel):
 
     def _fit_parts(self, data: Partitions) -> None:
         from coterie.hierarchy._birch_parts import summarise
+        from coterie.partitioning._kmeans_parts import lloyd
 
         settings = self._settings()
-        if settings.refine > 1 and settings.compute_labels:
-            raise ValueError("refine above 1 needs the rows in memory")
+        if rounds := max(settings.refine - 1, 0) * settings.compute_labels:
+            data.require_passes(f"Birch with refine={settings.refine}", "set refine to 1")
         width, names = data.columns()
         resume = summarise(data, settings), False
         _check_enough(settings.n_clusters, int(data.offsets()[-1]))
         arguments = (None, None, width), settings, resume, settings.condense_to
         stream, settled = self._apply(_core.birch_summarise, *arguments)
         clusterer, clusters = self._cluster(settled or stream, settings, self._apply)
+        if rounds and clusters.by_centre:
+            with data.numeric(sparse=True).kept() as rows:
+                centres = lloyd(rows, clusters.centres, rounds, 0.0).centres
+            clusters = clusters.around(self._apply, centres)
         if settings.noise_radii is not None:
             clusters = clusters.within(settings.noise_radii)
         self._keep(settings.n_clusters, (stream, settled or stream), clusterer, clusters)

@@ -80,9 +80,13 @@ class Clusters:
         """After some rounds of k-means over rows; and the nearest centre of each of those."""
         settings = self.centres, False, 0, (len(self.centres), 1, rounds, 0.0)
         centres, nearest, *_ = call(_core.kmeans, space, weights, settings)
+        return self.around(call, centres), nearest
+
+    def around(self, call: Call, centres: Array) -> Clusters:
+        """With each subcluster, and each row, in the cluster of the nearest of these centres."""
         labels = call(_core.nearest_centres, (self.subclusters.mean, "euclidean"), centres)
         labels[self.labels < 0] = -1
-        return replace(self, labels=labels, centres=centres, by_centre=True), nearest
+        return replace(self, labels=labels, centres=centres, by_centre=True)
 
     def within(self, radii: float) -> Clusters:
         """With rows as noise beyond this many times their cluster's radius about its centre."""
