@@ -110,6 +110,8 @@ class _Writer:
 def _fields(saved: Saved, value: Any, where: str) -> dict[str, Any]:
     if saved.export:
         return saved.export(value)
+    if tiled := getattr(value, "_tiled", None):
+        raise TypeError(tiled.refusal)
     held = value._asdict() if issubclass(saved.cls, tuple) else vars(value)
     names = [*parameters(saved), _OUTPUT, _READ_AS, *saved.fields]
     for name in held.keys() - {*names, *saved.caches, _ROUTING, _FITTED_ON}:
