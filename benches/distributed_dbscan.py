@@ -91,7 +91,7 @@ def main(engine):
     # The first fit starts the workers' interpreters.
     fetch(DBSCAN(0.01).fit_predict(hold(np.random.default_rng(0).random((80_000, 2)))))
     rows = [row(*case, hold, fetch) for case in tables()]
-    print(table(["Data", "`fit`", "`labels_`", "In memory", "scikit-learn"], rows))
+    print(table("Data | `fit` | `labels_` | In memory | scikit-learn", rows))
 
 
 if __name__ == "__main__":

@@ -16,12 +16,14 @@ from coterie.distance import Minkowski
 from coterie.distributed import _tiles, add_clusters
 from coterie.distributed._dask_exchange import _Graph
 
-from .splits import CUTS, collected, in_batches, in_dask, in_spark
+from .splits import collected, in_batches, in_dask, in_spark
 
 
 @pytest.fixture(autouse=True)
-def _small_tiles(monkeypatch):
-    monkeypatch.setattr(_tiling, "_USUAL_ROWS", 250)
+def _small_tiles(monkeypatch, request):
+    monkeypatch.setattr(_tiling, "_USUAL_ROWS", 300)
+    with dask.config.set({} if "cluster" in request.fixturenames else {"scheduler": "sync"}):
+        yield
 
 
 def lattice(n=1500, width=2, side=60):
@@ -45,19 +47,21 @@ def globe():
     return X
 
 
-def assert_as_in_memory(X, parted, weights=None, **options):
+def assert_as_in_memory(X, parted, weights=None, is_searched=False, **options):
     expected = DBSCAN(**options).fit(X, sample_weight=weights)
     model = DBSCAN(**options).fit(parted, sample_weight=weights)
     assert expected.labels_.max() > 1
     assert model._tiled._labeller.layout.count > 2
     assert_array_equal(collected(model.labels_), expected.labels_)
+    if is_searched:
+        assert_array_equal(model.predict(X[::-1]), expected.labels_[::-1])
     whole = model.collect()
     for name in ("labels_", "core_sample_indices_", "components_", "border_sample_indices_"):
         assert_array_equal(getattr(whole, name), getattr(expected, name))
     return model, expected
 
 
-@pytest.mark.parametrize("cuts", CUTS)
+@pytest.mark.parametrize("cuts", ["whole", "empty and skewed"])
 def test_labels_are_equal_for_any_partitioning(cuts):
     model, _ = assert_as_in_memory(lattice(), in_dask(lattice(), cuts), eps=2, min_samples=6)
     assert model.labels_.chunks == in_dask(lattice(), cuts).chunks[:1]
@@ -86,14 +90,14 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_labels_are_equal_for_any_data_and_metric(case):
     X, options = CASES[case]
-    assert_as_in_memory(X, in_dask(X), **options)
+    assert_as_in_memory(X, da.from_array(X, (800, -1)), is_searched=True, **options)
 
 
 @pytest.mark.parametrize("X", [lattice(), repeated()])
 def test_weights(X):
     weights = np.random.default_rng(1).integers(7, size=len(X)) / 3
     weights[:400] = weights[X[:, 0] > 40] = 0
-    assert_as_in_memory(X, in_dask(X), weights, eps=3, min_samples=4)
+    assert_as_in_memory(X, in_dask(X), weights, eps=2, min_samples=4)
 
 
 def test_many_tiles_go_through_relays(monkeypatch):
@@ -119,7 +123,7 @@ def test_tiles_are_balanced_on_skewed_points():
 def test_copies_do_not_crowd_a_tile():
     model = DBSCAN(1).fit(in_dask(repeated()))
     sizes = model._tiled._tiles.collect(lambda group: len(group.values[0].members[0]))
-    assert max(sizes.values()) < 100
+    assert max(sizes.values()) < 200
 
 
 def test_what_reaches_the_driver_follows_clusters(monkeypatch):

@@ -10,6 +10,8 @@ nothing depends on the order in which an engine gives or recomputes the rows, sa
 
 from __future__ import annotations
 
+import hashlib
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,13 +39,20 @@ class _Tile:
     cores: LabelledRows
     #: For each cluster, the place of its first core in the whole data.
     firsts: Array
-    #: For each row of its own that is in a cluster: its place, its cluster, and which core it is.
+    #: For each row of its own: its place, its cluster and which core it is; or -1 for none.
     members: tuple[Array, Array, Array]
+    #: The members that came in each message, by `_digest`.
+    arrivals: dict[tuple[int, bytes], slice]
 
     @property
     def core_rows(self) -> Any:
         assert self.cores.rows is not None
         return self.cores.rows[0]
+
+    def labels(self, space: Any, group: Group) -> Array:
+        """The cluster of each row. Fitted rows that come just as they did need no search."""
+        known = self.arrivals.get(_digest(space[0]))
+        return self.members[1][known] if known else self.cores.predict(space, group.run)
 
     def __sizeof__(self) -> int:
         """Tells Dask when to spill."""
@@ -86,12 +95,13 @@ class _Labeller:
 
     def reply(self, group: Group, rows: Array) -> Array:
         labels = np.full(len(rows), -1, np.int32)
-        if group.values:
-            found = self.tile_of(group).cores.predict((rows, self.layout.bound.metric), group.run)
-            labels = self.numbers[group.number][found]
+        others: Any = slice(None)
         if self.repeated is not None:
-            copies = np.flatnonzero((which := self.layout.repeats(rows)) >= 0)
-            labels[copies] = self.repeated[which[copies]]
+            others = (which := self.layout.repeats(rows)) < 0
+            labels[~others] = self.repeated[which[~others]]
+        if group.values and len(rows := rows[others]):
+            found = self.tile_of(group).labels((rows, self.layout.bound.metric), group)
+            labels[others] = self.numbers[group.number][found]
         return labels
 
     def reply_from(self, asked: dict[int, Array], group: Group) -> Array:
@@ -196,9 +206,16 @@ def _cluster(layout: Layout, group: Group) -> _Tile:
     np.minimum.at(firsts, labels[cores], places[cores])
     which = np.full(len(rows), -1, np.int32)
     which[cores] = np.arange(len(cores))
-    own = np.flatnonzero(is_home & (labels >= 0))
+    own = np.flatnonzero(is_home)
     labelled = LabelledRows((core_rows, metric), labels[cores], layout.eps)
-    return _Tile(labelled, firsts, (places[own], labels[own], which[own]))
+    ends = np.searchsorted(own, np.cumsum([0, *(len(sent[0]) for sent in group.values)]))
+    runs = itertools.starmap(slice, itertools.pairwise(ends.tolist()))
+    arrivals = {_digest(rows.take(own[run], axis=0)): run for run in runs}
+    return _Tile(labelled, firsts, (places[own], labels[own], which[own]), arrivals)
+
+
+def _digest(rows: Array) -> tuple[int, bytes]:
+    return len(rows), hashlib.sha256(np.ascontiguousarray(rows).ravel().data).digest()
 
 
 def _numbers_by_value(rows: Array, labels: Array, count: int) -> tuple[Array, int]:

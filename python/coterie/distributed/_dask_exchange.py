@@ -189,12 +189,8 @@ def _ask(ask: Ask, keeps_rows: bool, parts: Iterable[Part]) -> Boxes:
 
 
 def _reply(reply: Reply, number: int, values: list[Any], asked: list[Any]) -> Boxes:
-    if not asked:
-        return {}
-    senders, places, questions = zip(*asked, strict=True)
-    found = reply(Group(number, values, _THREADS), np.concatenate(questions))
-    pieces = np.split(found, np.cumsum([len(some) for some in places[:-1]], dtype=int))
-    return sorted_mail(zip(senders, zip(places, pieces, strict=True), strict=True))
+    group = Group(number, values, _THREADS)
+    return sorted_mail((sender, (places, reply(group, rows))) for sender, places, rows in asked)
 
 
 def _assemble(form: Form, empty: Any, _: int, answers: list[Any], kept: list[Any]) -> Any:

@@ -18,7 +18,8 @@ from pyspark.sql import functions, types
 from coterie._predictions import Form
 from coterie.distributed._exchange import Ask, Group, Groups, Mail, Reply, rows_by_group
 from coterie.distributed._part import Part
-from coterie.distributed._spark import SparkPartitions, _this_task
+from coterie.distributed._spark import SparkPartitions
+from coterie.distributed._spark_tasks import this_task
 
 T = TypeVar("T")
 
@@ -37,11 +38,8 @@ _SCHEMA = pa.schema(
 #: The turn of what a group holds, which comes before any question.
 _HELD = -1
 
-#: The bytes of messages that go to Spark together.
+#: Messages are joined or cut to about this size, for Spark holds several copies in its heap.
 _BATCH_BYTES = 2**22
-
-#: A larger message is cut, for Spark holds several copies of a value in its heap.
-_MOST_BYTES = 2**24
 
 #: The group, the turn and the value.
 _Message = tuple[int, int, Any]
@@ -105,14 +103,10 @@ def _delivered(mail: Any, count: int) -> Any:
 
 
 def _from_parts(data: SparkPartitions, task: Callable[[Part], Iterable[_Message]]) -> Any:
-    reader = data.reader
-
-    def run(batches: Iterable[Any]) -> Iterator[Any]:
-        partition, threads = _this_task()
-        parts = reader.parts(partition, _joined(batches), threads)
+    def run(parts: Iterable[Part]) -> Iterator[Any]:
         return _packed(itertools.chain.from_iterable(map(task, parts)))
 
-    return data.source.mapInArrow(run, _MESSAGES)
+    return data.map_parts(run, _MESSAGES)
 
 
 def _from_groups(
@@ -122,7 +116,7 @@ def _from_groups(
 
     def messages(batches: Iterable[Any]) -> Iterator[_Message]:
         for number, stream in itertools.groupby(_unpacked(batches), operator.itemgetter(0)):
-            group, rest = Group(number, [], _this_task()[1]), []
+            group, rest = Group(number, [], this_task()[1]), []
             for message in stream:
                 if message[1] != _HELD:
                     rest.append(message)
@@ -164,35 +158,24 @@ def _assemble(batches: Iterable[Any]) -> Iterator[Any]:
         yield from pa.concat_tables(rows).take(order).to_batches()
 
 
-def _runs(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """The items in runs of about `_BATCH_BYTES`."""
-    run, total = [], 0
-    for item in items:
-        run.append(item)
-        if (total := total + size(item)) >= _BATCH_BYTES:
-            yield run
-            run, total = [], 0
-    if run:
-        yield run
-
-
-def _joined(batches: Iterable[Any]) -> Iterator[Any]:
-    """Spark's batches are too small to split among many groups."""
-    return map(pa.Table.from_batches, _runs(batches, operator.attrgetter("nbytes")))
-
-
 def _packed(messages: Iterable[_Message]) -> Iterator[Any]:
-    def pieces() -> Iterator[tuple[int, int, int, int, bytes]]:
-        sender, counter = _this_task()[0], itertools.count()
-        for number, turn, value in messages:
-            whole = pickle.dumps(value, 5)
+    sender, counter = this_task()[0], itertools.count()
+    rows, size = [], 0
+    for number, turn, value in messages:
+        whole = pickle.dumps(value, 5)
+        for start in range(0, len(whole), _BATCH_BYTES):
             # An odd count says that more follows.
-            for start in range(0, len(whole), _MOST_BYTES):
-                piece = 2 * next(counter) + (start + _MOST_BYTES < len(whole))
-                yield number, turn, sender, piece, whole[start : start + _MOST_BYTES]
+            piece = 2 * next(counter) + (start + _BATCH_BYTES < len(whole))
+            rows.append((number, turn, sender, piece, whole[start : start + _BATCH_BYTES]))
+            if (size := size + len(rows[-1][-1])) >= _BATCH_BYTES:
+                yield _batch(rows)
+                rows, size = [], 0
+    if rows:
+        yield _batch(rows)
 
-    for run in _runs(pieces(), lambda piece: len(piece[-1])):
-        yield pa.record_batch([list(column) for column in zip(*run, strict=True)], _SCHEMA)
+
+def _batch(rows: list[Any]) -> Any:
+    return pa.record_batch([list(column) for column in zip(*rows, strict=True)], schema=_SCHEMA)
 
 
 def _unpacked(batches: Iterable[Any]) -> Iterator[_Message]:
