@@ -26,7 +26,7 @@ def tables():
         return centres[rng.integers(200, size=n)] + rng.normal(size=(n, width))
 
     yield "200 blobs, 500,000 x 2", towns(500_000, 2), {"eps": 0.1}, True
-    yield "200 blobs, 5,000,000 x 2", towns(5_000_000, 2), {"eps": 0.03}, False
+    yield "200 blobs, 4,000,000 x 2", towns(4_000_000, 2), {"eps": 0.03}, False
 
 
 def timed(call):

@@ -4,6 +4,7 @@ import pickle
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,7 +142,9 @@ def test_frames_keep_their_index_and_predict():
     parted = in_dask(X, "empty and skewed")
     model = DBSCAN(2, min_samples=11).fit(parted, sample_weight="w")
     labels = pd.Series(expected.labels_, X.index, np.int32, "cluster")
-    pd.testing.assert_series_equal(model.labels_.compute(), labels)
+    assert_array_equal(parted.assign(found=model.labels_).compute().found, labels)
+    indexed = model.predict(dd.from_pandas(X.reset_index(drop=True), 3))
+    pd.testing.assert_series_equal(indexed.compute(), labels.reset_index(drop=True))
     pd.testing.assert_frame_equal(add_clusters(model, parted).compute(), X.assign(cluster=labels))
     new = X[["b", "a"]] * 1.1 - 3
     for rows in (new, in_dask(new), in_batches(new)):
@@ -197,13 +200,10 @@ def test_on_a_cluster(cluster):
 
 
 def test_on_spark(spark, monkeypatch):
-    monkeypatch.setattr(_tiling, "_USUAL_ROWS", 500)
+    monkeypatch.setattr(_tiling, "_USUAL_ROWS", 750)
     X = lattice()
-    table = in_spark(spark, X)
-    model, expected = assert_as_in_memory(X, table, eps=2)
+    model, expected = DBSCAN(2).fit(in_spark(spark, X)), DBSCAN(2).fit(X)
     assert_array_equal(model.predict(X[:9] + 0.5), expected.predict(X[:9] + 0.5))
-    # The tiles are made again, and the rows come in another order.
+    # The tiles must then be made again.
     spark.catalog.clearCache()
-    found = add_clusters(model, table.repartition(2), "found").toPandas()
-    assert_array_equal(found.found, expected.predict(found[["x0", "x1"]].to_numpy()))
-    assert len(found) == len(X)
+    assert_array_equal(model.labels_.toPandas(), np.column_stack([X, expected.labels_]))

@@ -192,7 +192,7 @@ class DBSCAN(Clusterer):
         With precomputed distances, `X` has the distances from each new row to each fitted row.
         """
         self._check_fitted()
-        return self._tiled.predict(X, self.n_jobs) if self._tiled else self._predict(X)  # type: ignore[no-any-return]
+        return self._tiled.predict(X, self.n_jobs) if self._tiled else self._predict(X)
 
     @by_partition()
     def _predict(self, X: Any) -> Array:

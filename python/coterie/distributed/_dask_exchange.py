@@ -69,7 +69,7 @@ class DaskGroups(Groups):
         graph = _Graph(self._bag)
         results = graph.bag(graph.each("collect", partial(_apply, task), self._keys)).to_delayed()
         wanted = range(len(results)) if numbers is None else numbers
-        (found,) = dask.compute({at: results[at] for at in wanted})  # type: ignore[attr-defined,no-untyped-call]
+        (found,) = dask.compute({at: results[at] for at in wanted})
         return {at: result[0] for at, result in found.items() if result}
 
     def answer(
@@ -83,15 +83,19 @@ class DaskGroups(Groups):
         replies = graph.each("reply", partial(_reply, reply), self._keys, questions)
         answers = graph.deliver(replies, len(askers))
         kept = graph.layer("kept", [(_opened, [asker], _KEPT) for asker in askers])
-        empty = None if data.is_array else X._meta if as_column else X._meta.index
+        is_indexed = not data.is_array and X.known_divisions and X.npartitions == len(askers)
+        # Without divisions Dask would match a Series to X by an index that may repeat. It matches
+        # an array by position.
+        empty = X._meta if as_column else X._meta.index if is_indexed else None
         keys = graph.each("answer", partial(_assemble, form, empty), answers, kept)
-        if data.is_array:
-            return da.Array(graph.whole(), keys[0][0], X.chunks[:1], form.dtype)  # type: ignore[no-untyped-call]
+        if empty is None:
+            chunks = X.chunks[0] if data.is_array else (math.nan,) * len(keys)
+            return da.Array(graph.whole(), keys[0][0], (chunks,), form.dtype)
         from dask.dataframe import from_graph
 
-        divisions = X.divisions if X.npartitions == len(keys) else (None,) * (len(keys) + 1)
+        divisions = X.divisions if is_indexed else (None,) * (len(keys) + 1)
         meta = _assemble(form, empty, 0, [], [])
-        return from_graph(dict(graph.whole()), meta, divisions, keys, form.name)  # type: ignore[no-untyped-call]
+        return from_graph(dict(graph.whole()), meta, divisions, keys, form.name)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ class Groups(ABC):
         """Like `Partitions.answer` or `with_column`, with each row answered by a group."""
 
 
-def scatter(data: Partitions, post: Callable[[Part], Mail], count: int) -> Groups:
+def scatter(data: Any, post: Callable[[Part], Mail], count: int) -> Groups:
     """The `count` groups of what the parts of a Dask collection or a Spark table send. Lazy."""
     if engine_of(data.source) == "dask":
         from coterie.distributed._dask_exchange import DaskGroups
@@ -88,7 +88,7 @@ def scatter(data: Partitions, post: Callable[[Part], Mail], count: int) -> Group
 
 def gather(data: Partitions, task: Callable[[Part], T]) -> list[T]:
     """One pass: the result for every part, those of no weight included."""
-    found = data._combine(partial(_listed, task), operator.add)
+    found: list[T] = data._combine(partial(_listed, task), operator.add)
     count_pass(data)
     return found
 

@@ -132,6 +132,10 @@ class SparkPartitions(Partitions):
         return self.with_column(call, form)
 
     def with_column(self, call: Callable[[Part], Any], form: Form) -> Any:
+        return self.map_parts(partial(tasks.with_answers, call, form), self.schema_with(form))
+
+    def schema_with(self, form: Form) -> Any:
+        """The source's columns, and one for the answers."""
         # By default Spark tells no capitals from small letters.
         if form.name.lower() in map(str.lower, self.names):
             raise ValueError(
@@ -140,8 +144,7 @@ class SparkPartitions(Partitions):
             )
         kind = from_arrow_type(pa.from_numpy_dtype(np.dtype(form.dtype)))
         field = types.StructField(form.name, kind if form.width is None else types.ArrayType(kind))
-        schema = types.StructType([*self.source.schema, field])
-        return self.map_parts(partial(tasks.with_answers, call, form), schema)
+        return types.StructType([*self.source.schema, field])
 
     def map_parts(self, task: Callable[[Iterable[Part]], Iterator[Any]], schema: Any) -> Any:
         """A lazy DataFrame of the Arrow batches that `task` makes of each partition's parts."""

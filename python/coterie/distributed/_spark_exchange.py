@@ -13,12 +13,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import functions, types
+from pyspark.sql import functions
 
 from coterie._predictions import Form
 from coterie.distributed._exchange import Ask, Group, Groups, Mail, Reply, rows_by_group
 from coterie.distributed._part import Part
-from coterie.distributed._spark import SparkPartitions
+from coterie.distributed._spark import SparkPartitions, _cancelled_on_interrupt
 from coterie.distributed._spark_tasks import this_task
 
 T = TypeVar("T")
@@ -72,7 +72,8 @@ class SparkGroups(Groups):
         table = self._table
         if numbers is not None:
             table = table.where(functions.col("number").isin(list(numbers)))
-        found = _from_groups(table, partial(_apply, task)).toArrow()
+        with _cancelled_on_interrupt(table.sparkSession.sparkContext):
+            found = _from_groups(table, partial(_apply, task)).toArrow()
         return {number: value for number, _, value in _unpacked(found.to_batches())}
 
     def answer(
@@ -80,12 +81,12 @@ class SparkGroups(Groups):
     ) -> Any:
         # Whole rows make the trip. Spark may give a table's rows in another order each time, so
         # answers that came back alone could meet the wrong rows.
-        asked = self._table.union(_from_parts(data, partial(_ask, ask)))
+        # They come first in the union, which then leaves their partitions' numbers as they are.
+        asked = _from_parts(data, partial(_ask, ask)).union(self._table)
         replies = _from_groups(_delivered(asked, self._count), partial(_reply, reply, form))
         count = len(data.ledger.sizes or ()) or self._count
-        field = types.StructField(form.name, types.IntegerType())
-        schema = types.StructType([*data.source.schema, field])
-        table = _delivered(replies, count).mapInArrow(_assemble, schema)
+        table = _delivered(replies, count).mapInArrow(_assemble, data.schema_with(form))
+        # The cache then outlives a model that was dropped after `fit_predict`.
         table._coterie_groups = self
         return table
 
