@@ -206,4 +206,5 @@ def test_on_spark(spark, monkeypatch):
     assert_array_equal(model.predict(X[:9] + 0.5), expected.predict(X[:9] + 0.5))
     # The tiles must then be made again.
     spark.catalog.clearCache()
-    assert_array_equal(model.labels_.toPandas(), np.column_stack([X, expected.labels_]))
+    found = model.labels_.toArrow().to_pandas()
+    assert_array_equal(found, np.column_stack([X, expected.labels_]))
