@@ -168,7 +168,7 @@ def test_ties_for_second_place_go_to_the_lower_unit(width):
 def test_the_start_spans_the_principal_axes(n_rows, tolerance, scale):
     turn = np.linalg.qr(cloud(5, 5, seed=1)).Q
     X, weights = cloud(n_rows, 5) * [5, 2, 1, 0.5, 0] @ turn + 7, np.linspace(0, 1, n_rows)
-    mean, *axes = _core.som_plane((X * scale, "euclidean"), weights, (None,) * 3) / scale
+    mean, *axes = _core.som_plane((X * scale, "euclidean"), weights, 0, (None,) * 3) / scale
     variances, directions = np.linalg.eigh(np.cov(X.T, aweights=weights, bias=True))
     assert_allclose(mean, np.average(X, axis=0, weights=weights), atol=tolerance)
     for axis, expected in zip(axes, (directions * np.abs(variances) ** 0.5).T[::-1], strict=False):

@@ -56,6 +56,11 @@ def _labels_below(rows: LabelledRows, count: int) -> bool:
     return bool(rows.labels.max(initial=-1) < count)
 
 
+def _sample_is_among_rows(f: Any) -> bool:
+    last = max(f.sample_indices_.max(initial=-1), f.outlier_indices_.max(initial=-1))
+    return not hasattr(f, "labels_") or bool(last < len(f.labels_))
+
+
 def _prototypes_suit(f: Any) -> bool:
     levels = [len(column.levels) for column in f._schema.coded]
     counts, (numbers, codes), _ = f._model
@@ -201,11 +206,13 @@ _HIERARCHY = {
             "cluster_centers_": "real[k,d]",
             "representatives_": "real[r,d]",
             "representative_labels_": "i4[r] 0..k",
-            "sample_indices_": "i4[s] 0..n",
-            "outlier_indices_": "i4[_] 0..n",
+            "sample_indices_": "int[s] 0..9223372036854775807",
+            "outlier_indices_": "int[_] 0..9223372036854775807",
             "dendrogram_": Part(Dendrogram, n="s"),
             **_LABELS,
         },
+        optional=("labels_",),
+        rules={"the sample is among the rows": _sample_is_among_rows},
     ),
     "Chameleon": _estimator(
         coterie.Chameleon,
@@ -463,6 +470,7 @@ _MODEL = {
             "_hexagonal": bool,
             **_RUN,
         },
+        optional=("labels_",),
     ),
     "CompetitiveLearning": _estimator(
         coterie.CompetitiveLearning,

@@ -87,7 +87,11 @@ class Reader:
                 part = self._part(batch, partition, start, n_jobs)
             for step in self.steps if part.size else ():
                 with part.at_work():
-                    part = replace(part, rows=step(part))
+                    made = step(part)
+                rows, weights = (
+                    self.split(made) if isinstance(made, Weighted) else (made, part.weights)
+                )
+                part = replace(part, rows=rows, weights=weights)
             start += part.size
             if part.size:
                 yield part

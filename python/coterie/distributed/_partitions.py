@@ -79,7 +79,10 @@ class Partitions(ABC):
         return columns_of(self.example())
 
     def convert(self, step: Callable[[Part], Any]) -> Self:
-        """A view in which the rows of each part are what `step` makes of it."""
+        """A view in which the rows of each part are what `step` makes of it.
+
+        To change the weights too, it returns a `Weighted`.
+        """
         view = copy.copy(self)
         view.reader = replace(self.reader, steps=(*self.reader.steps, step))
         return view

@@ -50,7 +50,7 @@ def sample(
     They are equally likely, or `by_weight` as in Efraimidis and Spirakis (2006).
     """
     draw = partial(_draw, size, seed, by_weight, take, data.offsets())
-    drawn: Sample = data.reduce(draw, partial(_merge, size))
+    drawn: Sample = data.reduce(draw, partial(merge_samples, size))
     return drawn
 
 
@@ -62,7 +62,7 @@ def weighted_sample(
     A row's chance follows its weight times its `importance`, a function of rows and threads.
     """
     draw = partial(_draw, size + 1, seed, True, _matrix_rows, data.offsets())
-    drawn = data.reduce(partial(_by_importance, draw, importance), partial(_merge, size + 1))
+    drawn = data.reduce(partial(_by_importance, draw, importance), partial(merge_samples, size + 1))
     order = drawn.indices[:size].argsort()
     rows, rates = drawn.values[0][order], drawn.weights[order]
     # Given the first key that was left out, this is each row's chance.
@@ -108,18 +108,20 @@ def _draw(size: int, seed: int, by_weight: bool, take: Any, offsets: Array, part
     weights = np.ones(part.size) if part.weights is None else part.weights
     keys, listed = uniform(seed, 0, first_row, part.size), np.flatnonzero(weights)
     keys = -np.log1p(-keys[listed]) / weights[listed] if by_weight else keys[listed]
-    least = _least(keys, size)
+    least = least_of(keys, size)
     listed = listed[least]
     return Sample(keys[least], first_row + listed, weights[listed], take(part, listed))
 
 
-def _merge(size: int, left: Sample, right: Sample) -> Sample:
-    least = _least(np.concatenate([left.keys, right.keys]), size)
+def merge_samples(size: int, left: Sample, right: Sample) -> Sample:
+    """The rows of least key in two samples."""
+    least = least_of(np.concatenate([left.keys, right.keys]), size)
     pairs = zip((*left[:3], *left.values), (*right[:3], *right.values), strict=True)
     keys, indices, weights, *values = (np.concatenate(pair)[least] for pair in pairs)
     return Sample(keys, indices, weights, tuple(values))
 
 
-def _least(keys: Array, size: int) -> Array:
+def least_of(keys: Array, size: int) -> Array:
+    """The places of the least keys, the least first."""
     some = np.argpartition(keys, size)[:size] if size < len(keys) else np.arange(len(keys))
     return some[np.argsort(keys[some], kind="stable")]

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self
+import sys
+from typing import TYPE_CHECKING, Any, Self
 
-from coterie import _core, _input, _parameters
+import numpy as np
+
+from coterie import _core, _input, _job, _parameters
 from coterie._base import Clusterer
 from coterie._dendrogram import Dendrogram
+from coterie._engines import is_partitioned
 from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie._warn import warn_if_fewer
+
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
+
+#: A sample of partitions that lacks distinct rows stops growing at this many values.
+_MOST_GROWN_VALUES = 2**22
 
 
 class CURE(Clusterer):
@@ -102,33 +112,68 @@ class CURE(Clusterer):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
-        n_clusters = _parameters.count("n_clusters", self.n_clusters)
-        merging = (
-            n_clusters,
-            _parameters.count("n_representatives", self.n_representatives),
-            _parameters.number("shrink", self.shrink),
-        )
+        # A memory map is an array too, of which every row can be taken.
+        if is_partitioned(X) and not (isinstance(X, np.ndarray) and self.sample_size is None):
+            return self._fit_partitions(X, sample_weight)
+        merging, pipeline = self._settings()
         rows, names = _input.numeric(X)
         _input.warn_if_distances(rows)
-        pipeline = (
-            self._rows_to_draw(len(rows), n_clusters),
+        pipeline = (self._rows_to_draw(len(rows), merging[0]), *pipeline, 0)
+        weights = _input.weights(sample_weight, len(rows))
+        fit = self._run(_core.cure, (rows, "euclidean"), weights, merging, pipeline, names=names)
+        self._keep(fit, merging[0], names)
+        self.labels_ = fit[0]
+        return self
+
+    def _fit_parts(self, data: Partitions) -> None:
+        from coterie.distributed._drawing import Population
+
+        if self.sample_size is None:
+            raise ValueError("sample_size=None would collect every row of X; give a number")
+        (count, *merging), pipeline = self._settings()
+        if (size := self._rows_to_draw(sys.maxsize, count)) < count:
+            raise ValueError(f"sample_size is {size}, below n_clusters={count}")
+        data.require_passes(type(self).__name__)
+        (width, names), skip = data.columns(), 0
+        with data.numeric().kept() as kept:
+            everyone = Population.of(kept, names)
+            while True:
+                places, rows, weights, _ = everyone.draw(
+                    min(size, len(everyone)), pipeline[-1], skip=skip
+                )
+                size, skip = 4 * size, skip + len(everyone)
+                is_last = len(rows) == len(everyone) or size * width > _MOST_GROWN_VALUES
+                if is_last or len(np.unique(rows, axis=0)) >= count:
+                    break
+        # Rows without weight make up the number of clusters too, though not the sample.
+        found = count if count > data.offsets()[-1] else min(count, len(rows))
+        settings = (found, *merging), (len(rows), *pipeline, skip - len(rows))
+        arguments = (rows, "euclidean"), weights, *settings
+        labels, clusters, (stay, go, linkage) = _job.run(_core.cure, arguments, self.n_jobs, names)
+        self._keep((labels, clusters, (places[stay], places[go], linkage)), count, names)
+
+    def _settings(self) -> tuple[tuple[int, int, float], tuple[Any, ...]]:
+        """How clusters merge, and how the sample is handled once it is drawn."""
+        return (
+            _parameters.count("n_clusters", self.n_clusters),
+            _parameters.count("n_representatives", self.n_representatives),
+            _parameters.number("shrink", self.shrink),
+        ), (
             _parameters.count("n_partitions", self.n_partitions),
             _parameters.number("reduction", self.reduction),
             _parameters.switch("remove_outliers", self.remove_outliers),
             _parameters.seed(self.random_state),
         )
-        weights = _input.weights(sample_weight, len(rows))
 
-        fit = self._run(_core.cure, (rows, "euclidean"), weights, merging, pipeline, names=names)
-        labels, (points, owners, means), (kept, dropped, linkage) = fit
+    def _keep(self, fit: tuple[Any, ...], n_clusters: int, names: Array | None) -> None:
+        _, (points, owners, means), (kept, dropped, linkage) = fit
         dendrogram = Dendrogram(linkage)
         warn_if_fewer(n_clusters, len(means))
-
-        self.labels_, self.cluster_centers_ = labels, means
-        self.representatives_, self.representative_labels_ = points, owners
+        self.cluster_centers_: Array = means
+        self.representatives_: Array = points
+        self.representative_labels_: Array = owners
         self.sample_indices_, self.outlier_indices_, self.dendrogram_ = kept, dropped, dendrogram
-        self._remember_columns(rows.shape[1], names)
-        return self
+        self._remember_columns(means.shape[1], names)
 
     def _rows_to_draw(self, n_rows: int, n_clusters: int) -> int:
         if self.sample_size is None:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from coterie import _core, _input, _parameters
+from coterie import _core, _input, _job, _parameters
 from coterie._base import Clusterer, Transformer
-from coterie._predictions import by_partition
+from coterie._engines import is_partitioned
+from coterie._predictions import Form, by_partition, weighted_total
 from coterie._types import Array, Job, RandomState
 from coterie._warn import warn
 from coterie.hierarchy import AgglomerativeClustering
 from coterie.model import _schedule
 from coterie.model._lattice import Lattice
 from coterie.model._schedule import Ends
+from coterie.model._som_rows import Rows, Tally
 
-#: A row this many times further out than the bulk of the rows would drag a whole map away.
-_WILD = 100.0
+if TYPE_CHECKING:
+    from coterie.distributed._partitions import Partitions
+    from coterie.model._som_parts import PartRows
 
 
 class SOM(Clusterer, Transformer):
@@ -133,16 +137,40 @@ class SOM(Clusterer, Transformer):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Learns a map of the rows of `X`, each counted `sample_weight` times."""
+        # A memory map is an array too, which the online rule can read row by row.
+        if is_partitioned(X) and not (isinstance(X, np.ndarray) and self._is_online()):
+            return self._fit_partitions(X, sample_weight)
+        values, names = _input.numeric(X)
+        rows = Rows(values, _input.weights(sample_weight, len(values)), names)
+        self._fit_rows(rows)
+        self.labels_ = self.unit_labels_.take(rows.winners)
+        return self
+
+    def _fit_parts(self, data: Partitions) -> None:
+        from coterie.model._som_parts import PartRows
+
+        if self._is_online():
+            raise ValueError(
+                "method='online' moves the units after every row, so it cannot share the rows "
+                "among batches or partitions; use method='batch'"
+            )
+        data.require_passes(type(self).__name__)
+        with data.numeric().kept() as kept:
+            self._fit_rows(PartRows(kept, data.columns()))
+
+    def _is_online(self) -> bool:
+        return _parameters.choice("method", self.method, ("batch", "online")) == "online"
+
+    def _fit_rows(self, rows: Rows | PartRows) -> None:
         lattice = Lattice.checked(self.shape, self.topology)
         n_epochs = _parameters.count("max_iter", self.max_iter)
-        n_clusters = self._n_clusters(lattice)
-        rows, names = _input.numeric(X)
-        weights = _input.weights(sample_weight, len(rows))
-        units, winners, squared = self._run(
-            self._learn, lattice, n_epochs, rows, weights, names=names
-        )
-        _input.warn_if_distances(rows)
-        hits = np.bincount(winners, weights, lattice.size).astype(np.float64)
+        n_clusters, learn = self._n_clusters(lattice), partial(self._learn, lattice, n_epochs, rows)
+        if isinstance(rows, Rows):
+            units, (hits, weight, distances, squares) = self._run(learn, names=rows.names)
+            _input.warn_if_distances(rows.values)
+        else:
+            # Partitions have a progress bar of their own.
+            units, (hits, weight, distances, squares) = _job.run(learn, (), self.n_jobs, rows.names)
         groups, centres = np.arange(lattice.size, dtype=np.int32), units.copy()
         if n_clusters is not None:
             groups, centres = _group(units, hits, n_clusters, self.n_jobs)
@@ -151,13 +179,12 @@ class SOM(Clusterer, Transformer):
 
         self.units_, self.unit_positions_, self.u_matrix_ = units, lattice.positions(), u_matrix
         self.hits_, self.unit_labels_ = hits.reshape(lattice.shape), groups.reshape(lattice.shape)
-        self.labels_, self.cluster_centers_ = groups.take(winners), centres
-        self.quantization_error_ = _mean(np.sqrt(squared), weights)
-        self.inertia_ = float((squared if weights is None else squared * weights).sum())
+        self.cluster_centers_ = centres
+        self.quantization_error_, self.inertia_ = distances / weight, squares
         self.n_iter_, self._hexagonal = n_epochs, lattice.hexagonal
-        self._remember_columns(rows.shape[1], names)
-        return self
+        self._remember_columns(rows.width, rows.names)
 
+    @by_partition(Form("unit", np.int32))
     def best_units(self, X: Any) -> Array:
         """The number of each row's nearest unit, ``row * columns + column``; the lower on a tie."""
         self._check_fitted()
@@ -174,18 +201,23 @@ class SOM(Clusterer, Transformer):
 
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
         """The mean distance from the rows to their nearest units."""
-        rows = self._new_rows(X)
-        weights = _input.weights(sample_weight, len(rows))
-        _, squared = self._apply(_core.som_epochs, _space(rows), weights, self._flat_units(), None)
-        return _mean(np.sqrt(squared), weights)
+        total, weight = weighted_total(self, "_distances", X, sample_weight)
+        return total / weight
 
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose two nearest units are not neighbours on the lattice."""
-        rows = self._new_rows(X)
-        weights = _input.weights(sample_weight, len(rows))
-        pairs = self._apply(_core.som_two_nearest, _space(rows), weights, self._flat_units())
+        total, weight = weighted_total(self, "_are_torn", X, sample_weight)
+        return total / weight
+
+    def _distances(self, X: Any) -> Array:
+        space = _space(self._new_rows(X))
+        return np.sqrt(self._apply(_core.som_epochs, space, None, self._flat_units(), None)[1])
+
+    def _are_torn(self, X: Any) -> Array:
+        space = _space(self._new_rows(X))
+        pairs = self._apply(_core.som_two_nearest, space, None, self._flat_units())
         lattice = Lattice(self.units_.shape[0], self.units_.shape[1], self._hexagonal)
-        return _mean(~lattice.touch(*pairs.T), weights)
+        return ~lattice.touch(*pairs.T)
 
     def _transform(self, X: Any) -> Array:
         rows = self._new_rows(X)
@@ -199,36 +231,33 @@ class SOM(Clusterer, Transformer):
         return _input.matrix(self.units_.reshape(-1, self.units_.shape[-1]), "units_")
 
     def _learn(
-        self, lattice: Lattice, n_epochs: int, rows: Array, weights: Array | None, job: Job
-    ) -> tuple[Array, Array, Array]:
-        """The units, each row's winner, and the squared distance to it."""
-        is_online = _parameters.choice("method", self.method, ("batch", "online")) == "online"
-        sigmas, rates = self._sigmas(lattice), self._rates()
+        self, lattice: Lattice, n_epochs: int, rows: Rows | PartRows, job: Job
+    ) -> tuple[Array, Tally]:
+        """The units, and the tally of the rows under them."""
+        is_online, sigmas, rates = self._is_online(), self._sigmas(lattice), self._rates()
         shuffles = _parameters.switch("shuffle", self.shuffle)
         seed, quietly = _parameters.seed(self.random_state), (job[0], None, job[2])
-        weights = _without_wild(rows, weights, lattice.size, quietly)
-        units = self._start(lattice, rows, weights, seed, quietly)
-        training = None
-        if is_online:
+        units = self._start(lattice, rows, seed, quietly)
+        if is_online and isinstance(rows, Rows):
             plan = n_epochs, sigmas, rates, seed if shuffles else None
-            units = _online(lattice, (rows, weights), units, plan, job).astype(rows.dtype)
-        else:
-            batch = _Batch(lattice, units, (n_epochs, sigmas), rows.dtype, quietly)
-            training = n_epochs, batch.origin, batch.update
-        winners, squared = _core.som_epochs(_space(rows), weights, units, training, job)
-        return units if is_online else batch.units.astype(rows.dtype), winners, squared
+            units = _online(lattice, (rows.values, rows.tame), units, plan, job).astype(rows.dtype)
+            return units, rows.train(units, None, job)
+        batch = _Batch(lattice, units, (n_epochs, sigmas), rows.dtype, quietly)
+        tally = rows.train(units, (n_epochs, batch.origin, batch.update), job)
+        return batch.units.astype(rows.dtype), tally
 
-    def _start(
-        self, lattice: Lattice, rows: Array, weights: Array | None, seed: int, job: Job
-    ) -> Array:
-        if not isinstance(self.init, str):
-            return _given(self.init, lattice, rows.shape[1], job)
-        if _parameters.choice("init", self.init, ("pca", "random")) == "pca":
-            return lattice.on_plane(*_core.som_plane(_space(rows), weights, job))
-        chances = None if weights is None else weights / weights.sum()
-        are_few = (len(rows) if chances is None else int(np.count_nonzero(chances))) < lattice.size
-        drawn = np.random.default_rng(seed).choice(len(rows), lattice.size, are_few, chances)
-        return np.ascontiguousarray(_input.take_rows(rows, drawn), np.float64)
+    def _start(self, lattice: Lattice, rows: Rows | PartRows, seed: int, job: Job) -> Array:
+        given = None
+        if isinstance(self.init, str):
+            _parameters.choice("init", self.init, ("pca", "random"))
+        else:
+            given = _given(self.init, lattice, rows.width, job)
+        rows.survey(lattice.size, job)
+        if given is not None:
+            return given
+        if self.init == "pca":
+            return lattice.on_plane(*rows.plane(job))
+        return np.ascontiguousarray(rows.random(lattice.size, seed), np.float64)
 
     def _sigmas(self, lattice: Lattice) -> Ends:
         last = _within("final_sigma", self.final_sigma, 1e9)
@@ -305,20 +334,6 @@ def _online(
     return units
 
 
-def _without_wild(rows: Array, weights: Array | None, n_units: int, job: Job) -> Array | None:
-    """The weights to learn by. The core checks them, the rows and the memory on the way."""
-    wild = _core.som_wild_rows(_space(rows), weights, n_units, _WILD, job)
-    if not len(wild):
-        return weights
-    warn(
-        f"{len(wild)} row(s) of X, the first being row {wild[0]}, are over {_WILD:.0f} times "
-        "further out than the rest; they are labelled, but the map does not learn from them"
-    )
-    weights = np.ones(len(rows)) if weights is None else weights.copy()
-    weights[wild] = 0
-    return weights
-
-
 def _given(init: Any, lattice: Lattice, width: int, job: Job) -> Array:
     """A user's start, with a row for each unit."""
     nested = np.array(init, object) if isinstance(init, list | tuple) else init
@@ -362,7 +377,3 @@ def _within(name: str, value: object, most: float) -> float:
 
 def _space(rows: Array) -> tuple[Array, str]:
     return rows, "euclidean"
-
-
-def _mean(values: Array, weights: Array | None) -> float:
-    return float(np.average(values, weights=weights))

@@ -17,6 +17,17 @@ type CureFit<'py> = (
     (Integers<'py>, Integers<'py>, Matrix<'py>),
 );
 
+/// What a seeded draw divides the weights of `count` rows by, after `before` others.
+#[pyfunction]
+pub(crate) fn lucks(
+    py: Python<'_>,
+    seed: u64,
+    before: u64,
+    count: usize,
+) -> Bound<'_, PyArray1<f64>> {
+    PyArray1::from_vec(py, py.detach(|| coterie::sampling::lucks(seed, before, count)))
+}
+
 /// Fits CURE.
 #[pyfunction]
 pub(crate) fn cure<'py>(
@@ -24,11 +35,11 @@ pub(crate) fn cure<'py>(
     space: SpaceArg<'py>,
     weights: WeightsArg<'py>,
     merging: (usize, usize, f64),
-    pipeline: (usize, usize, f64, bool, u64),
+    pipeline: (usize, usize, f64, bool, u64, u64),
     job: Job<'py>,
 ) -> PyResult<CureFit<'py>> {
     let (n_clusters, n_representatives, shrink) = merging;
-    let (sample_size, n_partitions, reduction, remove_outliers, seed) = pipeline;
+    let (sample_size, n_partitions, reduction, remove_outliers, seed, left_out) = pipeline;
     let model = Cure {
         n_clusters,
         n_representatives,
@@ -38,6 +49,7 @@ pub(crate) fn cure<'py>(
         reduction,
         remove_outliers,
         seed,
+        left_out,
     };
     let (view, weights) = (space.view()?, weights_of(&weights)?);
     let fit = job.run(py, |context| model.fit(&view.check(context)?, weights, context))?;

@@ -69,7 +69,7 @@ mod _core {
     #[pymodule_export]
     use crate::constrained_kmeans::{constrained_kmeans, nearest_within_sizes};
     #[pymodule_export]
-    use crate::cure::cure;
+    use crate::cure::{cure, lucks};
     #[pymodule_export]
     use crate::denclue::{Landscape, denclue};
     #[pymodule_export]
@@ -134,7 +134,9 @@ mod _core {
     #[pymodule_export]
     use crate::shrinking::{in_unit_cube, shrink, shrink_again, shrinking_clusters};
     #[pymodule_export]
-    use crate::som::{som_epochs, som_plane, som_smooth, som_two_nearest, som_wild_rows};
+    use crate::som::{
+        som_epochs, som_plane, som_smooth, som_totals, som_two_nearest, som_wild_rows,
+    };
     #[pymodule_export]
     use crate::sparse_grid::{grid_count, grid_ends, grid_hashes, grid_merge};
     #[pymodule_export]

@@ -35,13 +35,34 @@ pub(crate) fn som_plane<'py>(
     py: Python<'py>,
     space: SpaceArg<'py>,
     weights: WeightsArg<'py>,
+    left_out: u64,
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let (space, weights) = (space.view()?, weights_of(&weights)?);
-    let Plane { mean, axes: [first, second] } =
-        job.run(py, |context| som::principal_plane((&space.check(context)?, weights), context))?;
+    let Plane { mean, axes: [first, second] } = job.run(py, |context| {
+        som::principal_plane((&space.check(context)?, weights), left_out, context)
+    })?;
     let width = mean.len();
     matrix_of(py, [mean, first, second].concat(), width)
+}
+
+/// For each unit, the weighted sum of `row - origin` over the rows that it wins, and their weight.
+#[pyfunction]
+pub(crate) fn som_totals<'py>(
+    py: Python<'py>,
+    space: SpaceArg<'py>,
+    weights: WeightsArg<'py>,
+    units: MatrixArg<'py>,
+    origin: Input1<'py, f64>,
+    job: Job<'py>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (space, weights, units) = (space.view()?, weights_of(&weights)?, units.view()?);
+    let origin = origin.as_slice()?;
+    let totals = job.run(py, |context| {
+        let (space, units) = (space.check(context)?, units.check(context)?);
+        Epochs::new((&space, weights), &units, 1, context)?.totals(&units, origin, context)
+    })?;
+    matrix_of(py, totals, origin.len() + 1)
 }
 
 /// The number of epochs, the origin of the sums, and a function from an epoch and its totals to

@@ -40,7 +40,7 @@ pub mod partitioning;
 pub mod pattern;
 pub mod preprocessing;
 mod rng;
-mod sampling;
+pub mod sampling;
 pub mod structures;
 
 pub use context::{Context, Observer, Progress};

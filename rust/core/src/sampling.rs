@@ -21,7 +21,7 @@ pub(crate) fn draw(
         best_of_the_rest
     };
     for (item, weight) in items.filter(|&(_, weight)| weight > 0.0) {
-        let luck = 1.0 - rng.uniform();
+        let luck = luck(rng);
         if weight > threshold * luck {
             kept.push((weight / luck, item, weight));
             if kept.len() / 2 > count {
@@ -34,6 +34,18 @@ pub(crate) fn draw(
     }
     kept.sort_unstable_by_key(|&(_, item, _)| item);
     kept.into_iter().map(|(_, item, weight)| (item, weight.max(threshold))).collect()
+}
+
+fn luck(rng: &mut Rng) -> f64 {
+    1.0 - rng.uniform()
+}
+
+/// What a draw from `seed` divides the weights of `count` items by, after `before` others.
+///
+/// With these, the parts of a table can each find their share of the draw from the whole.
+pub fn lucks(seed: u64, before: u64, count: usize) -> Vec<f64> {
+    let rng = &mut Rng::after(seed, before);
+    (0..count).map(|_| luck(rng)).collect()
 }
 
 /// The numbers below a length in a random order, without storing them.

@@ -47,6 +47,8 @@ pub struct Cure {
     pub remove_outliers: bool,
     /// Decides the sample and its partitions.
     pub seed: u64,
+    /// If the rows are the sample already, the numbers that drawing it took beyond one each.
+    pub left_out: u64,
 }
 
 /// The result of CURE. It has fewer clusters than asked for only if distinct rows run out.
@@ -86,7 +88,7 @@ impl Cure {
         let weights = Weights::new(weights, matrix.n_rows())?;
         context.reserve(8 * matrix.n_rows(), "labelling the rows", "use fewer rows")?;
 
-        let rng = &mut Rng::new(self.seed, 0);
+        let rng = &mut Rng::after(self.seed, self.left_out);
         let sample = Sample::draw((matrix, &weights), (self.sample_size, k), rng, context)?;
         let setting = Setting {
             points: &sample.points,

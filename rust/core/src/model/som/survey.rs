@@ -76,12 +76,16 @@ pub struct Plane {
 }
 
 /// The principal plane of the rows or, if there are many, of a fixed sample of them.
+///
+/// Rows that are that sample already give the same plane if told how many were `left_out`.
 pub fn principal_plane(
     (space, weights): (&Space<'_>, Option<&[f64]>),
+    left_out: u64,
     context: &Context,
 ) -> Result<Plane> {
     let rows = euclidean(space)?.rows();
-    let (weights, width, rng) = (Weights::new(weights, rows.len)?, rows.width, &mut Rng::new(0, 0));
+    let (weights, width) = (Weights::new(weights, rows.len)?, rows.width);
+    let rng = &mut Rng::after(0, left_out);
     let drawn = draw((0..rows.len).map(|row| (row as u32, weights.of(row))), PLANE_ROWS, rng);
     let (len, total) = (drawn.len(), drawn.iter().map(|(_, weight)| weight).sum::<f64>());
     context.reserve(16 * len * width, "the principal axes", "use init='random'")?;
