@@ -84,6 +84,14 @@ fn widen(value: impl Into<f64>) -> f64 {
     value.into()
 }
 
+#[inline(always)]
+fn load_strided<T: Copy + Into<f64>>(values: &[T], step: usize, out: &mut Lanes<f64>) {
+    let values = &values[..=(TILE - 1) * step];
+    for lane in 0..TILE {
+        out[lane] = widen(values[lane * step]);
+    }
+}
+
 /// Squared distance. Below eight columns the sum runs in column order, as it does over tiles.
 #[inline(always)]
 pub(crate) fn squared<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
@@ -256,6 +264,33 @@ impl<'a> Rows<'a> {
         }
         let last = out[rows.len() - 1];
         out[rows.len()..].fill(last);
+    }
+
+    /// One column of a whole tile of rows from `first_row` on. Over all the columns, it also
+    /// fetches the next tile: the processor does not foresee reads that go back and forth.
+    #[inline(always)]
+    pub(crate) fn load_tile_column(&self, first_row: usize, column: usize, out: &mut Lanes<f64>) {
+        let (row_step, column_step) = self.steps();
+        typed!(self.values, all => {
+            let next = (first_row + TILE) * row_step + column * column_step.max(TILE);
+            if let Some(next) = all.get(next..next + TILE) {
+                prefetch(next);
+            }
+            let values = &all[first_row * row_step + column * column_step..];
+            match row_step {
+                1 => load_strided(values, 1, out),
+                2 => load_strided(values, 2, out),
+                3 => load_strided(values, 3, out),
+                4 => load_strided(values, 4, out),
+                _ => load_strided(values, row_step, out),
+            }
+        });
+        if let Some(maps) = self.maps {
+            let maps = &maps[first_row..][..TILE];
+            for lane in 0..TILE {
+                out[lane] = (out[lane] - maps[lane].shift) * maps[lane].scale;
+            }
+        }
     }
 
     /// One column of the rows from `first_row` on, as it is stored.

@@ -1,7 +1,9 @@
 //! Sums of rows by cluster that rows can leave without a trace.
 
+use fearless_simd::{f64x8, prelude::*};
+
 use crate::level::vectorized;
-use crate::rows::unrolled;
+use crate::rows::{squared, unrolled};
 use crate::{Csr, Entries, Rows, differing, lanes_of, zeroed};
 
 /// The weighted sum of each cluster's rows, in twice the precision of `f64`.
@@ -127,6 +129,61 @@ impl Sums {
                 counted[i] = labels[i];
             }
         }));
+    }
+
+    /// Adds each row, starting at `first_row`, to the cluster of its label, and writes its squared
+    /// distance from that cluster's centre to `out`.
+    pub fn add_and_measure(
+        &mut self,
+        (rows, weights): (&Rows<'_>, Option<&[f64]>),
+        first_row: usize,
+        (labels, centres): (&[u32], &[f64]),
+        out: &mut [f64],
+    ) {
+        // Rows of weight 1 are only counted, and their weight is added at the end.
+        let (mut scratch, mut counts) = (rows.scratch(), vec![0u32; self.sizes.len()]);
+        vectorized!(simd => unrolled!(rows, rows => for at in 0..labels.len() {
+            let (row, cluster, width) = (first_row + at, labels[at] as usize, rows.width);
+            if width >= 8 && row + 16 < rows.len {
+                rows.prefetch(row + 16);
+            }
+            let values = &rows.load(row, &mut scratch)[..width];
+            out[at] = squared(simd, values, &centres[cluster * width..][..width]);
+            match weights {
+                Some(weights) if weights[row] > 0.0 => self.add(cluster, values, weights[row]),
+                Some(_) => {}
+                None => {
+                    counts[cluster] += 1;
+                    self.add_values(simd, cluster, values);
+                }
+            }
+        }));
+        for (cluster, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+            self.count(cluster, self.width, count.into());
+            self.sizes[cluster] += i64::from(count) - 1;
+        }
+    }
+
+    /// [`add_exactly`], eight columns at a time.
+    #[inline(always)]
+    fn add_values<S: Simd>(&mut self, simd: S, cluster: usize, values: &[f64]) {
+        let width = values.len();
+        let rounded = &mut self.rounded[cluster * (width + 1)..][..width];
+        let dropped = &mut self.dropped[cluster * (width + 1)..][..width];
+        for group in 0..width / 8 {
+            let (rounded, dropped) =
+                (&mut rounded[8 * group..][..8], &mut dropped[8 * group..][..8]);
+            let value = f64x8::from_slice(simd, &values[8 * group..][..8]);
+            let before = f64x8::from_slice(simd, rounded);
+            let sum = before + value;
+            let taken = sum - before;
+            let lost = (before - (sum - taken)) + (value - taken);
+            (f64x8::from_slice(simd, dropped) + lost).store_slice(dropped);
+            sum.store_slice(rounded);
+        }
+        for column in width / 8 * 8..width {
+            add_exactly(&mut rounded[column], &mut dropped[column], values[column]);
+        }
     }
 
     #[inline(always)]

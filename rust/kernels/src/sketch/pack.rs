@@ -36,8 +36,19 @@ impl Sketcher {
         if is_scattered {
             rows.iter().for_each(|&row| source.prefetch(row as usize));
         }
+        let first = rows[0] as usize;
+        let is_run = rows.len() == TILE
+            && (0..TILE).fold(
+                true,
+                #[inline(always)]
+                |all, lane| all & (rows[lane] as usize == first + lane),
+            );
         for (column, &origin) in self.frame.origin.iter().enumerate() {
-            source.load_column(rows, column, &mut values);
+            if is_run {
+                source.load_tile_column(first, column, &mut values);
+            } else {
+                source.load_column(rows, column, &mut values);
+            }
             let out = &mut tile[NORM + 1 + column];
             for lane in 0..TILE {
                 let placed = self.place(values[lane], origin);

@@ -86,7 +86,14 @@ impl<'a> Lloyd<'a> {
                 }
                 let (first_row, labels) =
                     (start + offset, &labels[start + offset..][..counted.len()]);
-                follow_rows(sums, (points, weights), first_row, counted, labels);
+                match points {
+                    Points::Dense(dense) => {
+                        sums.follow(&dense.rows(), weights, first_row, counted, labels)
+                    }
+                    Points::Sparse(sparse) => {
+                        sums.follow_sparse(&sparse.csr(), weights, first_row, counted, labels)
+                    }
+                }
             }
             Ok(())
         };
@@ -100,22 +107,6 @@ impl<'a> Lloyd<'a> {
             })?;
         changes.iter().for_each(|change| self.sums.merge(change));
         Ok(())
-    }
-}
-
-/// [`Sums::follow`] for dense or sparse rows.
-pub(super) fn follow_rows(
-    sums: &mut Sums,
-    (points, weights): (Points<'_>, Option<&[f64]>),
-    first_row: usize,
-    counted: &mut [u32],
-    labels: &[u32],
-) {
-    match points {
-        Points::Dense(dense) => sums.follow(&dense.rows(), weights, first_row, counted, labels),
-        Points::Sparse(sparse) => {
-            sums.follow_sparse(&sparse.csr(), weights, first_row, counted, labels)
-        }
     }
 }
 

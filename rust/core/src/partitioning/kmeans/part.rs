@@ -4,11 +4,10 @@ use std::collections::BinaryHeap;
 
 use coterie_kernels::Sums;
 
-use super::lloyd::follow_rows;
 use super::repair::Furthest;
 use crate::context::{ranges, task_rows};
 use crate::data::{Matrix, Weights};
-use crate::distance::Space;
+use crate::distance::{Space, ToCentres};
 use crate::error::require;
 use crate::neighbors::Assigner;
 use crate::{Context, Result};
@@ -16,8 +15,8 @@ use crate::{Context, Result};
 /// The most tasks that add up rows; each needs sums of its own.
 const MOST_TASKS: usize = 16;
 
-/// Values that are measured and then added while they are in the cache.
-const BLOCK_VALUES: usize = 1 << 13;
+/// Values in one call of a kernel.
+const BLOCK_VALUES: usize = 1 << 16;
 
 /// What some rows add up to, by nearest centre.
 #[derive(Clone, Debug)]
@@ -170,23 +169,33 @@ impl<'a> Part<'a> {
         };
         // A task must have enough rows to pay for its own sums.
         let least = task_rows(16 + cycles).max(8 * self.centres.len() / cycles);
-        let block = (BLOCK_VALUES / cycles).clamp(64, 1024);
+        let block = (BLOCK_VALUES / cycles).clamp(64, 2048);
         let tasks = context.map(ranges(len, least.max(len.div_ceil(MOST_TASKS))), |span| {
             let (mut tally, mut state) = (empty(), state());
-            let (mut squared, mut counted) = (vec![0.0; block], vec![0; block]);
+            let mut squared = vec![0.0; block];
             for (at, labels) in self.labels[span.clone()].chunks(block).enumerate() {
                 if at % 64 == 63 {
                     context.check()?;
                 }
                 let first_row = span.start + at * block;
-                let (squared, counted) =
-                    (&mut squared[..labels.len()], &mut counted[..labels.len()]);
-                to_centres.squared_to_own(first_row, labels, squared);
+                let (squared, weights) = (&mut squared[..labels.len()], self.weights.values());
+                match &to_centres {
+                    ToCentres::Dense(rows, centres) => {
+                        tally.sums.add_and_measure(
+                            (rows, weights),
+                            first_row,
+                            (labels, centres),
+                            squared,
+                        );
+                    }
+                    ToCentres::Sparse(rows, _) => {
+                        to_centres.squared_to_own(first_row, labels, squared);
+                        let counted = &mut vec![Sums::NOWHERE; labels.len()];
+                        tally.sums.follow_sparse(rows, weights, first_row, counted, labels);
+                    }
+                }
                 tally.cost += self.weights.sum(first_row, squared);
                 visit(&mut state, first_row, squared);
-                counted.fill(Sums::NOWHERE);
-                let rows = (points, self.weights.values());
-                follow_rows(&mut tally.sums, rows, first_row, counted, labels);
             }
             Ok((tally, state))
         })?;
