@@ -1,12 +1,12 @@
 """KMeans against dask-ml on one local Dask cluster, and in batches against in memory.
 
-Run ``python -m benches.distributed_kmeans [PATTERN]``; it prints Markdown tables.
+Run ``python -m benches.distributed_kmeans [PATTERN]``; it prints a Markdown table.
 """
 
+import re
 import sys
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,14 +20,16 @@ from .harness import THREADS
 PARTITIONS = 8
 ROUNDS = 10
 
-#: Rows, columns, clusters, whether the rows have any, and whether they are in a frame.
-SHAPES = [
-    (4_000_000, 2, 10, True, False),
-    (2_000_000, 16, 20, True, False),
-    (2_000_000, 16, 20, True, True),
-    (1_000_000, 16, 100, False, False),
-    (250_000, 128, 50, True, False),
-    (50_000, 8, 8, False, False),
+#: Rows, columns, clusters, the kind of rows, and whether the start is given.
+CASES = [
+    (4_000_000, 2, 10, "blobs", True),
+    (2_000_000, 16, 20, "blobs", True),
+    (2_000_000, 16, 20, "blobs, frame", True),
+    (1_000_000, 16, 100, "noise", True),
+    (250_000, 128, 50, "blobs", True),
+    (50_000, 8, 8, "noise", True),
+    (1_000_000, 16, 20, "blobs", False),
+    (200_000, 2, 8, "noise, frame", False),
 ]
 
 
@@ -39,13 +41,10 @@ def make(n: int, width: int, k: int, is_clustered: bool) -> Array:
     return X
 
 
-def timed(fit: Callable[[], Any], runs: int) -> tuple[float, Any]:
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        model = fit()
-        times.append(time.perf_counter() - start)
-    return min(times), model
+def timed(model: Any, X: Any) -> float:
+    start = time.perf_counter()
+    model.fit(X)
+    return time.perf_counter() - start
 
 
 def inertia(X: Array, model: Any) -> float:
@@ -56,13 +55,12 @@ def inertia(X: Array, model: Any) -> float:
 
 
 def cases(pattern: str) -> Iterator[tuple[str, Array, bool, dict[str, Any]]]:
-    for n, width, k, is_clustered, is_frame in SHAPES:
-        kind = ("blobs" if is_clustered else "noise") + (", frame" if is_frame else "")
-        for start in f"{ROUNDS} rounds", "defaults":
-            if pattern in (name := f"{n:,} x {width}, k={k}, {kind} | {start}"):
-                X = make(n, width, k, is_clustered)
-                given = {"init": X[:k], "max_iter": ROUNDS, "tol": 0} if "rounds" in start else {}
-                yield name, X, is_frame, {"n_clusters": k, "random_state": 0} | given
+    for n, width, k, kind, is_given in CASES:
+        start = f"given, {ROUNDS} rounds" if is_given else "defaults"
+        if re.search(pattern, name := f"{n:,} x {width}, k={k}, {kind} | {start}"):
+            X = make(n, width, k, "blobs" in kind)
+            given = {"init": X[:k], "max_iter": ROUNDS, "tol": 0} if is_given else {}
+            yield name, X, "frame" in kind, {"n_clusters": k, "random_state": 0} | given
 
 
 def main(pattern: str = "") -> None:
@@ -76,19 +74,19 @@ def main(pattern: str = "") -> None:
     with Client(
         n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as client:
-        for library in KMeans, Peer:
-            library(2, max_iter=2).fit(da.random.random((1000, 2), chunks=(100, 2)))
+        few = make(1000, 2, 2, True)
+        for library in KMeans, Peer:  # imports and compiles in every worker
+            library(2, init=few[:2], max_iter=2).fit(da.from_array(few, chunks=(100, 2)))
         for name, X, is_frame, params in cases(pattern):
             blocks = np.array_split(X, PARTITIONS)
             pairs = zip(client.scatter(blocks, hash=False), blocks, strict=True)
             rows = da.concatenate([da.from_delayed(at, b.shape, b.dtype) for at, b in pairs])
             rows = (dd.from_dask_array(rows) if is_frame else rows).persist()
             wait(rows)
-            memory, batches, (ours, model) = (
-                timed(partial(KMeans(**params).fit, source), 2) for source in (X, Batches(X), rows)
-            )
-            theirs, peer = timed(partial(Peer(**params).fit, rows), 1)
-            times = " | ".join(f"{t:.2f} s" for t in (memory[0], batches[0], ours, theirs))
+            model, peer = KMeans(**params), Peer(**params)
+            memory, batches, ours = (timed(model, source) for source in (X, Batches(X), rows))
+            theirs = timed(peer, rows)
+            times = " | ".join(f"{t:.2f} s" for t in (memory, batches, ours, theirs))
             print(
                 f"| {name} | {times} | {theirs / ours:.1f}x | {model.n_iter_}, {peer.n_iter_} "
                 f"| {inertia(X, model) / inertia(X, peer):.3f} |",

@@ -129,7 +129,9 @@ class KMeans(KMeansFamily):
         width, names = data.columns()
         given = None if isinstance(self.init, str) else [self._given(self.init, names)]
         with data.numeric(sparse=True).kept() as rows:
-            drawn = _kmeans_parts.starts(rows, k, seed, plus_plus=plus_plus, metric=metric)
+            drawn = _kmeans_parts.starts(
+                rows, k, seed, plus_plus=plus_plus, metric=metric, n_jobs=self.n_jobs
+            )
             runs = (
                 _kmeans_parts.lloyd(rows, start, max_iter, tol, metric=metric, n_clusters=k)
                 for start in given or islice(drawn, n_init)

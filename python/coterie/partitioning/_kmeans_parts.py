@@ -59,7 +59,13 @@ def seeds(
 
 
 def starts(
-    rows: Partitions, k: int, seed: int, *, plus_plus: bool = True, metric: str = "euclidean"
+    rows: Partitions,
+    k: int,
+    seed: int,
+    *,
+    plus_plus: bool = True,
+    metric: str = "euclidean",
+    n_jobs: int | None = None,
 ) -> Iterator[Array]:
     """The `seeds` of one run after another. Those of k-means++ share all their passes."""
     width, names = rows.columns()
@@ -75,7 +81,7 @@ def starts(
         limits = min(k, len(candidates)), runs, 100, 1e-4
         settings = None, True, int(generator.integers(2**63)), limits
         arguments = (candidates, metric), weights / weights.max(), settings
-        yield np.resize(_job.run(_core.kmeans, arguments, None)[0], (k, width))
+        yield np.resize(_job.run(_core.kmeans, arguments, n_jobs)[0], (k, width))
         runs = 1
 
 
@@ -153,7 +159,7 @@ class _Passes:
 
     def tally(self, centres: Array, moves: object) -> KMeansTally:
         summarise = partial(self.kernels.tally, centres, moves)
-        tally = self.rows.reduce(summarise, partial(_merge_tallies, centres.shape))
+        tally: KMeansTally = self.rows.reduce(summarise, partial(_merge_tallies, centres.shape))
         _check_enough(self.rows, self.n_clusters)
         self.is_single = tally[3]
         return tally
@@ -183,7 +189,8 @@ class _Draws:
         self.made += 1
         stream, offsets = (self.seed, self.made), self.rows.offsets()
         summarise = partial(self.kernels.draw, centres, (count, by_cost), stream, offsets)
-        return self.rows.reduce(summarise, partial(_merge_drawn, centres.shape, count))
+        drawn: _Drawn = self.rows.reduce(summarise, partial(_merge_drawn, centres.shape, count))
+        return drawn
 
 
 def _merge_tallies(shape: tuple[int, ...], left: KMeansTally, right: KMeansTally) -> KMeansTally:
