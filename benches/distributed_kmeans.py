@@ -28,7 +28,7 @@ CASES = [
     (1_000_000, 16, 100, "noise", True),
     (250_000, 128, 50, "blobs", True),
     (50_000, 8, 8, "noise", True),
-    (1_000_000, 16, 20, "blobs", False),
+    (500_000, 16, 20, "blobs", False),
     (200_000, 2, 8, "noise, frame", False),
 ]
 
