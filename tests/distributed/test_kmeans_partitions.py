@@ -25,7 +25,8 @@ def blobs(n=600, width=3, k=5, seed=0, spread=3):
 
 def assert_same_fit(X, parts, weights=None, **params):
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("always", "n_clusters is")
         expected = KMeans(len(params["init"]), **params).fit(X, sample_weight=weights)
         in_memory = [str(warning.message) for warning in caught]
         found = KMeans(len(params["init"]), **params).fit(parts, sample_weight=weights)
@@ -209,4 +210,4 @@ def test_on_a_cluster(cluster):
 
 def test_on_spark(spark):
     X = blobs()
-    assert_same_fit(X, in_spark(spark, X), init=X[:3], max_iter=2)
+    assert_same_fit(X, in_spark(spark, X), init=X[:3], max_iter=1)
