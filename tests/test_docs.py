@@ -22,6 +22,7 @@ DOCSTRINGS = [
     if test.examples
 ]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+SPARK_PAGE = ROOT / "docs/distributed.md"
 BLOCK = re.compile(r"^( *)```(?:python|pycon)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 
 
@@ -57,7 +58,8 @@ def test_each_estimator_has_an_example_and_documents_its_parameters(subject):
         assert re.search(rf"^ *(\w+, )*{name}\b", text, re.MULTILINE), name
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+# tests/distributed/test_spark.py runs the page that needs a Spark session.
+@pytest.mark.parametrize("page", sorted({*PAGES} - {SPARK_PAGE}), ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_page(page.read_text(encoding="utf-8"), str(page))

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.support import ROOT
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -44,6 +46,8 @@ def spark():
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "4",
+        "spark.python.daemon.module": "tests.distributed.spark_daemon",
+        "spark.executorEnv.PYTHONPATH": str(ROOT),
         # Over TCP each task waits 40 ms for an acknowledgement.
         "spark.python.unix.domain.socket.enabled": "true",
         # Short runs are over before the slower compiler pays.

@@ -9,12 +9,14 @@ import time
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from coterie import GaussianMixture, KMeans, _parameters
 from coterie.distributed import add_clusters
 from coterie.distributed._open import open_partitions
 from tests.distributed.splits import collected, in_spark
+from tests.test_docs import SPARK_PAGE, run_page
 
 X = np.random.default_rng(0).normal(size=(300, 2)) + np.arange(300)[:, None] % 3 * 9
 
@@ -100,8 +102,6 @@ def test_columns_of_every_kind_are_read_or_pass_through(spark):
     matrix = data.numeric().reduce(lambda part: part.rows.tolist(), operator.add)
     assert matrix == [[0, 1.5, 0, 0, 9, 1, 2], [1, 1.5, 1, 1, 9, 0, 50]]
 
-    import pandas as pd
-
     model = KMeans(2, init=matrix).fit(pd.DataFrame(matrix, columns=spread))
     labelled = add_clusters(model, table, "group")
     assert labelled.schema.fields[:-1] == table.schema.fields
@@ -149,6 +149,11 @@ def test_ctrl_c_cancels_the_job(spark, tmp_path):
     finally:
         signal.signal(signal.SIGINT, handler)
     wait_for(lambda: not jobs.getActiveJobsIds())
+
+
+def test_the_manual(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(SPARK_PAGE.read_text(encoding="utf-8"), str(SPARK_PAGE))
 
 
 def wait_for(condition):

@@ -1,0 +1,112 @@
+"""Races coterie against MLlib in one local Spark session: ``python -m benches.spark_mllib``."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from pyspark.ml import clustering
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import SparkSession, functions
+
+import coterie
+
+
+class Work(NamedTuple):
+    method: str
+    rows: int
+    width: int
+    k: int
+    #: From random rows, and with no tolerance; ``None`` leaves each library its defaults.
+    rounds: int | None
+    has_clusters: bool = True
+
+
+WARM_UPS = [Work("k-means", 100_000, 16, 16, None), Work("EM", 20_000, 8, 4, 5)]
+WORKS = [
+    Work("k-means", 2_000_000, 16, 64, 10),
+    Work("k-means", 1_000_000, 16, 64, None),
+    Work("k-means", 2_000_000, 2, 16, 10),
+    Work("k-means", 200_000, 128, 32, 10),
+    Work("k-means", 500_000, 16, 64, 20, has_clusters=False),
+    Work("k-means", 10_000, 8, 8, 10),
+    Work("EM", 200_000, 16, 16, 10),
+    Work("EM", 100_000, 8, 8, None),
+]
+
+
+def table_for(spark: Any, work: Work) -> Any:
+    """One cached column of vectors, which is what MLlib takes."""
+    cluster = functions.col("id") % work.k
+
+    def column(at: int) -> Any:
+        centre = functions.hash(cluster, functions.lit(at)) * (4 / 2**31)
+        return centre + functions.randn(at) if work.has_clusters else functions.rand(at)
+
+    # Spark adds the partition to a seed, so neighbouring seeds would repeat values.
+    vectors = array_to_vector(functions.array(*(column(1000 * at) for at in range(work.width))))
+    table = spark.range(work.rows).select(vectors.alias("features")).cache()
+    table.count()
+    return table
+
+
+def ours(work: Work, table: Any) -> tuple[float, int]:
+    """The cost or log-likelihood of a mean row, and the rounds."""
+    fixed: dict[str, Any] = {"max_iter": work.rounds, "tol": 0} if work.rounds else {}
+    if work.method == "EM":
+        fixed |= {"init_params": "random_from_data"} if work.rounds else {}
+        mixture = coterie.GaussianMixture(work.k, random_state=0, **fixed).fit(table)
+        return mixture.lower_bound_, mixture.n_iter_
+    fixed |= {"init": "random", "n_init": 1} if work.rounds else {}
+    model = coterie.KMeans(work.k, random_state=0, **fixed).fit(table)
+    return model.inertia_ / work.rows, model.n_iter_
+
+
+def mllib(work: Work, table: Any) -> tuple[float, int]:
+    fixed: dict[str, Any] = {"maxIter": work.rounds, "tol": 0.0} if work.rounds else {}
+    if work.method == "EM":
+        summary = clustering.GaussianMixture(k=work.k, seed=0, **fixed).fit(table).summary
+        return summary.logLikelihood / work.rows, summary.numIter
+    fixed |= {"initMode": "random"} if work.rounds else {}
+    summary = clustering.KMeans(k=work.k, seed=0, **fixed).fit(table).summary
+    return summary.trainingCost / work.rows, summary.numIter
+
+
+def timed(fit: Callable[..., tuple[float, int]], work: Work, table: Any) -> tuple[float, str]:
+    start = time.perf_counter()
+    quality, rounds = fit(work, table)
+    seconds = time.perf_counter() - start
+    return seconds, f"{seconds:.1f} s | {quality:.4g} ({rounds})"
+
+
+def race(spark: Any, works: Iterable[Work]) -> Iterable[str]:
+    for work in works:
+        table = table_for(spark, work)
+        (own, own_cells), (peer, peer_cells) = (timed(fit, work, table) for fit in (ours, mllib))
+        table.unpersist(blocking=True)
+        name = f"{work.method} {work.rows:,} x {work.width}, k={work.k}"
+        name += ("" if work.rounds else ", defaults") + ("" if work.has_clusters else ", uniform")
+        yield f"| {name} | {own_cells} | {peer_cells} | {peer / own:.1f}x |"
+
+
+def main() -> None:
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "5g",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    list(race(spark, WARM_UPS))
+    print("| Work | coterie | Result (rounds) | MLlib | Result (rounds) | Ratio |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for line in race(spark, WORKS):
+        print(line, flush=True)
+    spark.stop()
+
+
+if __name__ == "__main__":
+    main()
