@@ -49,11 +49,16 @@ def spread(frame: nw.DataFrame[Any], fitted: Array | None, name: str) -> nw.Data
     return spread_out
 
 
+def is_vector(kind: Any) -> bool:
+    """Whether an Arrow type is that of MLlib's vectors."""
+    return [kind.field(at).name for at in range(kind.num_fields)] == _VECTOR_FIELDS
+
+
 def _is_listed(kind: Any) -> bool:
     from pyarrow import types
 
-    if types.is_struct(kind):
-        return [field.name for field in kind] == _VECTOR_FIELDS
+    if is_vector(kind):
+        return True
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
     numbers = types.is_integer, types.is_floating, types.is_decimal, types.is_boolean
     return is_list and any(is_number(kind.value_type) for is_number in numbers)
@@ -67,10 +72,10 @@ def _matrix(column: Any, width: int, place: str) -> Array:
         return np.empty((0, width or 1))
     if column.null_count:
         raise ValueError(f"row {column.is_null().index(True)}, {place} is blank, not a list")
-    is_vector = pa.types.is_struct(column.type)
-    lists = column.field("values") if is_vector else column
+    has_vectors = is_vector(column.type)
+    lists = column.field("values") if has_vectors else column
     lengths = stored = lists.value_lengths().to_numpy(zero_copy_only=False)
-    is_sparse = column.field("type").to_numpy() == 0 if is_vector else np.zeros(0, bool)
+    is_sparse = column.field("type").to_numpy() == 0 if has_vectors else np.zeros(0, bool)
     if is_sparse.any():
         lengths = np.where(is_sparse, column.field("size").fill_null(0).to_numpy(), stored)
     width = width or int(lengths[0])

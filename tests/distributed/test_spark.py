@@ -106,6 +106,7 @@ def test_columns_of_every_kind_are_read_or_pass_through(spark):
     labelled = add_clusters(model, table, "group")
     assert labelled.schema.fields[:-1] == table.schema.fields
     assert [tuple(row) for row in labelled.collect()] == [(*rows[at], at) for at in range(2)]
+    assert labelled.select("vector").intersect(table.select("vector")).count() == 2
 
 
 def test_a_stream_is_labelled_but_not_fitted(spark):

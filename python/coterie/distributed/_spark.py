@@ -8,13 +8,13 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame, types
+from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
 
 from coterie import _lists
@@ -53,22 +53,19 @@ class SparkPartitions(Partitions):
         super().__init__(X, Reader(sample_weight))
         #: An RDD of pairs of a partition and one of its parts, while they are kept.
         self._kept: Any = None
+        self._first_row = cache(partial(_first_row, X))
 
     def _example(self) -> Any:
         return to_arrow_schema(self.source.schema, timezone="UTC").empty_table()
 
     def columns(self) -> tuple[int, Array | None]:
         example = self.example()
-        if _lists.has_lists(example):
-            # Only a row can tell their lengths.
-            with _cancelled_on_interrupt(self._context()):
-                first = self._numbered().limit(1).toArrow()
-            example = first.rename_columns(self.names).select(example.column_names)
-        return columns_of(example)
-
-    def _numbered(self) -> Any:
-        """The source under plain names, since Spark reads dots and backticks in them as syntax."""
-        return self.source.toDF(*(f"c{at}" for at in range(len(self.names))))
+        if not _lists.has_lists(example):
+            return columns_of(example)
+        # Only a row can tell their lengths.
+        with _cancelled_on_interrupt(self._context()):
+            first = self._first_row()
+        return columns_of(first.rename_columns(self.names).select(example.column_names))
 
     def _context(self) -> Any:
         """The SparkContext, if the source is one that passes can be made over."""
@@ -88,7 +85,9 @@ class SparkPartitions(Partitions):
         """
         cores = self._context().defaultParallelism
         if (batches := self._kept) is None:
-            packed = self._numbered().mapInArrow(partial(tasks.pack, self.names), "batch binary")
+            packed = _numbered(self.source).mapInArrow(
+                partial(tasks.pack, self.names), "batch binary"
+            )
             batches = packed.rdd.mapPartitionsWithIndex(tasks.unpack)
         elif sizes := self.ledger.sizes:
             count = cores * max(1, sum(sizes) // (_TASK_ROWS * cores))
@@ -101,7 +100,9 @@ class SparkPartitions(Partitions):
             if self._kept is None:
                 # The rows go no further than the process that Spark gives the batches to.
                 run = partial(tasks.run_on_batches, self.names, self.reader, task)
-                runs = self._numbered().mapInArrow(run, "first int, stop int, value binary").rdd
+                runs = (
+                    _numbered(self.source).mapInArrow(run, "first int, stop int, value binary").rdd
+                )
                 count = runs.getNumPartitions()
             else:
                 runs = self.each(lambda parts: [task(parts)]).map(tasks.as_run)
@@ -149,7 +150,25 @@ class SparkPartitions(Partitions):
     def map_parts(self, task: Callable[[Iterable[Part]], Iterator[Any]], schema: Any) -> Any:
         """A lazy DataFrame of the Arrow batches that `task` makes of each partition's parts."""
         run = partial(tasks.on_parts, self.names, self.reader, task)
-        return self._numbered().mapInArrow(run, schema)
+        return _numbered(self.source).mapInArrow(run, schema)
+
+
+def _numbered(table: Any) -> Any:
+    """The table under plain names, since Spark reads dots and backticks in them as syntax."""
+    table = table.toDF(*(f"c{at}" for at in range(len(table.columns))))
+    vectors = [field.name for field in table.schema if type(field.dataType).__name__ == "VectorUDT"]
+    return table.withColumns({name: _filled(name) for name in vectors}) if vectors else table
+
+
+def _filled(name: str) -> Any:
+    """Vectors whose indices are never null. Spark writes null lists to Arrow very slowly."""
+    vector = functions.unwrap_udt(name)
+    indices = functions.coalesce(vector["indices"], functions.array().cast("array<int>"))
+    return vector.withField("indices", indices)
+
+
+def _first_row(table: Any) -> Any:
+    return _numbered(table).limit(1).toArrow()
 
 
 @contextmanager

@@ -13,8 +13,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import TaskContext, cloudpickle
 
+from coterie import _lists
 from coterie._predictions import Form
 from coterie.distributed._part import Part, Reader, answers
 
@@ -31,7 +33,7 @@ def _tables(names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
     """Larger batches, under their own column names."""
     held, size = [], 0
     for batch in batches:
-        held.append(batch.rename_columns(names))
+        held.append(pa.record_batch([_unfilled(column) for column in batch.columns], names))
         size += batch.get_total_buffer_size()
         # A struct may be a sparse vector, which is small only until it is read.
         if size >= _PART_BYTES or any(map(pa.types.is_struct, batch.schema.types)):
@@ -39,6 +41,16 @@ def _tables(names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
             held, size = [], 0
     if held:
         yield pa.Table.from_batches(held)
+
+
+def _unfilled(column: Any) -> Any:
+    """Gives dense vectors their null indices back, so that they pass through unchanged."""
+    if not _lists.is_vector(column.type):
+        return column
+    kind, size, indices, values = column.flatten()
+    indices = pc.if_else(pc.equal(kind, 0), indices, pa.scalar(None, indices.type))
+    fields = [kind.fill_null(0), size, indices, values]
+    return pa.StructArray.from_arrays(fields, fields=list(column.type), mask=column.is_null())
 
 
 def pack(names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
