@@ -94,7 +94,7 @@ def sample_and_summary(
         return draw(reweigh(part) if reweigh else part), summary
 
     drawn, summary = data.reduce(
-        both, lambda a, b: (_merge(size + 1, a[0], b[0]), merge(a[1], b[1]))
+        both, lambda a, b: (merge_samples(size + 1, a[0], b[0]), merge(a[1], b[1]))
     )
     order = drawn.indices[:size].argsort()
     keys, indices, weights, *values = (each[order] for each in (*drawn[:3], *drawn.values))
