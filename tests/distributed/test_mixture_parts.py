@@ -11,7 +11,7 @@ import coterie
 from coterie import GaussianMixture
 from coterie.distributed import Batches
 from coterie.distributed._open import open_partitions
-from coterie.distributed._sample import weighted_sample
+from coterie.distributed._sample import sample, weighted_sample
 from coterie.model import _gaussian_parts
 from coterie.model._gaussian_start import METHODS
 from coterie.model._gaussians import FORMS
@@ -83,6 +83,14 @@ def test_a_cluster_far_rarer_than_the_sample_is_found(small_sample):
     X[7000:7004] += 3000
     model = GaussianMixture(4, random_state=0).fit(in_batches(X))
     assert_allclose(np.sort(model.weights_) * len(X), [4, 9996, 10_000, 10_000], rtol=0.01)
+
+
+def test_a_rare_cluster_that_the_pilot_meets_is_drawn_as_often(small_sample):
+    X = blobs(30_000)
+    drawn = sample(open_partitions(Batches(X)), 123, 0).indices
+    X[[drawn[0], *drawn[64:]]] += 3000
+    model = GaussianMixture(4, random_state=0).fit(in_batches(X))
+    assert_allclose(model.weights_.min() * len(X), 60)
 
 
 def test_a_weighted_sample_is_unbiased():

@@ -92,7 +92,8 @@ class PartRows:
 
 
 class _Remoteness:
-    """How much likelier a row should be to be drawn, for being far from a pilot's centres."""
+    """How much likelier a row should be to be drawn, for being far from a pilot's centres, or near
+    one that has few rows."""
 
     def __init__(self, pilot: Rows, count: int) -> None:
         self.most, blanks = len(pilot.values), np.isnan(pilot.values)
@@ -101,19 +102,22 @@ class _Remoteness:
             pilot = pilot._replace(values=filled_with_means(pilot, blanks))
             self.fill = pilot.values[blanks.argmax(0), np.arange(pilot.width)]
         self.centres = kmeans(pilot, None, (True, 0, count, 3))[0].astype(np.float64)
-        squared = self._squared(pilot.values, pilot.n_jobs)
+        labels, squared = self._nearest(pilot.values, pilot.n_jobs)
+        sizes = np.bincount(labels, pilot.weights, len(self.centres))
+        self.rarity = sizes.mean() / np.maximum(sizes, sizes.sum() / self.most)
         self.usual = max(float(np.average(squared, weights=pilot.weights)), 1e-290)
 
     def __call__(self, values: Array, n_jobs: int | None) -> Array:
+        labels, squared = self._nearest(values, n_jobs)
         # Without the cap, a cluster that the pilot missed could take the whole sample.
-        return 1 + np.minimum(self._squared(values, n_jobs), self.most * self.usual) / self.usual
+        remoteness = np.minimum(squared, self.most * self.usual) / self.usual
+        return np.asarray(self.rarity[labels] + remoteness)
 
-    def _squared(self, values: Array, n_jobs: int | None) -> Array:
+    def _nearest(self, values: Array, n_jobs: int | None) -> tuple[Array, Array]:
         if np.isnan(values.min()):
             values = np.where(np.isnan(values), self.fill.astype(values.dtype), values)
         arguments = (values, "euclidean"), None, self.centres, None
-        squared: Array = _job.run(_core.som_epochs, arguments, n_jobs)[1]
-        return squared
+        return _job.run(_core.som_epochs, arguments, n_jobs)
 
 
 def _statistics(
