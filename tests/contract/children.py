@@ -1,5 +1,6 @@
-"""What the tests of running do in a process of their own: `children JOB [ESTIMATOR]`."""
+"""What tests do in another process. It reads lines of `JOB ARGUMENT`, and ends each with `done`."""
 
+import functools
 import hashlib
 import multiprocessing
 import pickle
@@ -7,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -42,6 +44,15 @@ def digests(name):
                 print(width, dtype, params, digest(name, n_rows, width, dtype, **params))
 
 
+def unpickle(path):
+    print(answer(*pickle.loads(Path(path).read_bytes())).tolist())
+
+
+@functools.cache
+def many_rows():
+    return np.random.default_rng(0).standard_normal((400_000, 64), np.float32)
+
+
 def interrupt(name):
     def announce(start):
         # This thread runs only if the fit has released the GIL.
@@ -53,7 +64,7 @@ def interrupt(name):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     subject = SUBJECTS[name]
     model, expected = subject.make().fit(subject.rows()), subject.make().fit(subject.rows())
-    X = np.random.default_rng(0).standard_normal((400_000, 64), np.float32)
+    X = many_rows()
     threading.Thread(target=announce, args=[time.process_time()], daemon=True).start()
     try:
         model.set_params(**subject.profile.slow).fit(X)
@@ -64,4 +75,7 @@ def interrupt(name):
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+    for line in sys.stdin:
+        job, argument = line.rstrip("\n").split(" ", 1)
+        globals()[job](argument)
+        print("done", flush=True)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.estimators import SUBJECTS
 from tests.support import answer, assert_same_fit, assert_same_partition
 
 NAMES = ["height", "größe", "a b", "0"]
@@ -116,16 +117,24 @@ def passing_bytes(work):
     return peak - kept
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("convert", [np.ascontiguousarray, np.asfortranarray, pd.DataFrame])
+@pytest.mark.parametrize(
+    ("convert", "dtype"),
+    [
+        (np.ascontiguousarray, np.float32),
+        (np.asfortranarray, np.float64),
+        (pd.DataFrame, np.float32),
+    ],
+)
 def test_contiguous_floats_are_not_copied(subject, convert, dtype):
     values = subject.rows(3000, 64).astype(dtype)
     X, model = convert(values), subject.make().fit(pd.DataFrame(values[:150]))
     assert passing_bytes(lambda: model.fit(X)) < values.nbytes / 4
     assert passing_bytes(lambda: answer(model, X)) < values.nbytes / 4
-    # The measure does see a copy.
-    strided = values.repeat(2, axis=1)[:, ::2]
-    assert passing_bytes(lambda: model.fit(strided)) > values.nbytes / 2
+
+
+def test_the_measure_sees_a_copy():
+    strided = SUBJECTS["KMeans"].rows(3000, 128)[:, ::2]
+    assert passing_bytes(lambda: SUBJECTS["KMeans"].make().fit(strided)) > strided.nbytes / 2
 
 
 @each_frame

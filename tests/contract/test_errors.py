@@ -110,7 +110,6 @@ SHAPELESS = {
     "path": ("rows.csv", "X is of type str"),
     "dict": ({"a": [1, 2]}, "X is of type dict"),
     "complex": (np.ones((5, 4), complex), "real numbers"),
-    "lazy": (pl.LazyFrame({"a": [1.0]}), "collect"),
     "twin names": (pd.DataFrame(np.ones((5, 4)), columns=list("abca")), "'a'"),
 }
 

@@ -1,18 +1,13 @@
 """Promises on running: threads, fork, Ctrl-C, vector levels and the progress bar."""
 
 import os
-import signal
-import subprocess
-import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from numpy.testing import assert_array_equal
 
-from tests.support import PATIENCE, ROOT, answer, assert_same_fit, python
+from tests.support import answer, assert_same_fit
 
-CHILD = ("-m", "tests.contract.children")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
 
 
@@ -35,32 +30,18 @@ def test_many_threads_share_one_model(subject):
 
 
 @posix_only
-def test_forked_children_get_the_parents_result(subject):
-    python(*CHILD, "fork", subject.cls.__name__)
+def test_forked_children_get_the_parents_result(subject, in_child):
+    assert in_child("fork", subject.cls.__name__) == []
 
 
 @posix_only
-def test_the_gil_is_released_and_ctrl_c_ends_a_fit(subject):
-    command = [sys.executable, *CHILD, "interrupt", subject.cls.__name__]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as child:
-        watchdog = threading.Timer(PATIENCE, child.kill)
-        watchdog.start()
-        try:
-            assert child.stdout.readline() == "working\n"
-            child.send_signal(signal.SIGINT)
-            assert child.stdout.read() == "interrupted\n"
-            assert child.wait() == 0
-        finally:
-            watchdog.cancel()
-            child.kill()
+def test_the_gil_is_released_and_ctrl_c_ends_a_fit(subject, in_child):
+    assert in_child("interrupt", subject.cls.__name__) == ["working", "interrupted"]
 
 
-def test_same_bits_at_every_vector_level(subject):
+def test_same_bits_at_every_vector_level(subject, in_child):
     levels = ["baseline", "avx2", "avx512"]
-    runs = [
-        python(*CHILD, "digests", subject.cls.__name__, COTERIE_SIMD=level).splitlines()
-        for level in levels
-    ]
+    runs = [in_child("digests", subject.cls.__name__, level) for level in levels]
     best = levels.index(runs[-1][0])
     assert [run[0] for run in runs] == [levels[min(at, best)] for at in range(3)]
     for run in runs[1:]:

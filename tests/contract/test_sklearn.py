@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import estimator_checks
 
-from tests.support import answer, assert_same_fit, python
+from tests.support import answer, assert_same_fit
 
 needs = pytest.mark.needs
 
@@ -38,15 +38,11 @@ def test_a_used_model_can_be_copied(subject, twin):
     assert_array_equal(answer(twin(model), X[list(order)]), expected)
 
 
-def test_a_pickle_works_in_a_new_process(subject, tmp_path):
+def test_a_pickle_works_in_a_new_process(subject, tmp_path, in_child):
     X = subject.rows()
     model = subject.make().fit(X)
     (tmp_path / "model").write_bytes(pickle.dumps((model, X)))
-    code = (
-        "import pickle, sys; from tests.support import answer; "
-        "print(answer(*pickle.load(open(sys.argv[1], 'rb'))).tolist())"
-    )
-    assert python("-c", code, str(tmp_path / "model")).strip() == str(answer(model, X).tolist())
+    assert in_child("unpickle", tmp_path / "model") == [str(answer(model, X).tolist())]
 
 
 def test_a_clone_has_the_parameters_and_no_fit(subject):
