@@ -90,6 +90,12 @@ def test_a_cluster_keeps_the_parts_during_a_fit_only(cluster, tmp_path):
     cluster.sync(lambda: _until(lambda: not cluster.cluster.scheduler.tasks))
 
 
+def test_dask_knows_the_size_of_the_parts_that_it_keeps(cluster):
+    with open_partitions(in_dask(cloud(100_000, 3))).numeric().kept() as rows:
+        rows.offsets()
+        assert sum(cluster.nbytes().values()) > 100_000 * 3 * 8
+
+
 async def _until(is_done):
     import asyncio
 

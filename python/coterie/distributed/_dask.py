@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
-import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
+from dask.sizeof import sizeof
 
 from coterie._predictions import Form
 from coterie._types import Array
@@ -27,6 +27,9 @@ _FAN_IN = 16
 _THREADS = 1
 
 delayed: Any = dask.delayed
+
+# A worker spills by these sizes.
+sizeof.register(Part, lambda part: sizeof(part.rows) + sizeof(part.weights))
 
 
 class DaskPartitions(Partitions):
@@ -73,12 +76,12 @@ class DaskPartitions(Partitions):
         return [delayed(_Work.run)(work, at, block) for at, block in enumerate(self.blocks)]
 
     def _combine(self, task: Callable[[Iterable[Part]], T], merge: Callable[[T, T], T]) -> T:
-        results = self.each(functools.partial(_packed_result, task))
-        merge_all = _Merge(merge).of_packed
+        results = self.each(task)
+        merge_all = functools.partial(functools.reduce, merge)
         while len(results) > 1:
             groups = (results[at : at + _FAN_IN] for at in range(0, len(results), _FAN_IN))
             results = [delayed(merge_all)(group) for group in groups]
-        merged: T = cloudpickle.loads(results[0].compute())
+        merged: T = results[0].compute()
         return merged
 
     @contextmanager
@@ -127,51 +130,14 @@ def _weighted(block: list[Any], weights: Any) -> list[Weighted]:
 
 
 def _kept(parts: Iterable[Part]) -> list[Part | Exception]:
-    return _Kept(to_keep(parts))
+    return list(to_keep(parts))
 
 
 def _has_cluster() -> bool:
     return hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info")
 
 
-class _Packed:
-    """Travels as plain bytes, since Dask misaligns the arrays that it frames itself."""
-
-    def __getstate__(self) -> bytes:
-        packed: bytes = cloudpickle.dumps(vars(self))
-        return packed
-
-    def __setstate__(self, packed: bytes) -> None:
-        vars(self).update(cloudpickle.loads(packed))
-
-
-class _Kept(list[Part | Exception]):
-    """Parts that are packed in the same way if they move to another worker."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpacked, (cloudpickle.dumps(list(self)),)
-
-
-def _unpacked(packed: bytes) -> _Kept:
-    return _Kept(cloudpickle.loads(packed))
-
-
-def _packed_result(task: Callable[[Iterable[Part]], Any], parts: Iterable[Part]) -> bytes:
-    packed: bytes = cloudpickle.dumps(task(parts))
-    return packed
-
-
-class _Merge(_Packed):
-    def __init__(self, merge: Callable[[Any, Any], Any]) -> None:
-        self.merge = merge
-
-    def of_packed(self, results: list[bytes]) -> bytes:
-        merged = functools.reduce(self.merge, map(cloudpickle.loads, results))
-        packed: bytes = cloudpickle.dumps(merged)
-        return packed
-
-
-class _Work(_Packed):
+class _Work:
     def __init__(self, reader: Reader, task: Callable[[Iterable[Part]], Any]) -> None:
         self.reader, self.task = reader, task
 
@@ -179,7 +145,7 @@ class _Work(_Packed):
         return self.task(self.reader.parts(partition, batches, _THREADS))
 
 
-class _Answer(_Packed):
+class _Answer:
     def __init__(self, reader: Reader, call: Callable[[Part], Any], form: Form) -> None:
         self.reader, self.call, self.form = reader, call, form
 
