@@ -5,13 +5,14 @@ Run ``python -m benches.distributed_models [times|starts]``; it prints Markdown 
 
 import sys
 from functools import partial
+from timeit import repeat
 
 import numpy as np
 
 from coterie import CURE, SOM, GaussianMixture
 from coterie.distributed import Batches
 
-from .distributed_kmeans import PARTITIONS, make, timed
+from .distributed_kmeans import PARTITIONS, make
 from .harness import THREADS
 
 #: Rows, columns, whether the rows have clusters, and the model.
@@ -36,7 +37,10 @@ def times() -> None:
             X = make(n, width, 10, is_clustered)
             rows = da.from_array(X, (n // PARTITIONS, width)).persist()
             wait(rows)
-            spent = (timed(partial(model.fit, data), 2)[0] for data in (X, Batches(X), rows))
+            spent = (
+                min(repeat(partial(model.fit, data), number=1, repeat=2))
+                for data in (X, Batches(X), rows)
+            )
             name = f"{n:,} x {width}, {'blobs' if is_clustered else 'noise'} | `{model}`"
             print(f"| {name} | {' | '.join(f'{t:.2f} s' for t in spent)} |", flush=True)
 

@@ -85,12 +85,13 @@ def test_a_cluster_far_rarer_than_the_sample_is_found(small_sample):
     assert_allclose(np.sort(model.weights_) * len(X), [4, 9996, 10_000, 10_000], rtol=0.01)
 
 
-def test_a_rare_cluster_that_the_pilot_meets_is_drawn_as_often(small_sample):
-    X = blobs(30_000)
-    drawn = sample(open_partitions(Batches(X)), 123, 0).indices
-    X[[drawn[0], *drawn[64:]]] += 3000
-    model = GaussianMixture(4, random_state=0).fit(in_batches(X))
-    assert_allclose(model.weights_.min() * len(X), 60)
+def test_a_rare_cluster_that_the_pilot_meets_is_in_the_sample():
+    X = blobs(200_000)
+    drawn = sample(open_partitions(Batches(X)), 4100, 0).indices
+    X[[drawn[0], *drawn[-2:]]] += 3000
+    kept = _gaussian_parts.PartRows(open_partitions(Batches(X)), (3, None), None)
+    kept.plan(4, 3)
+    assert (kept.for_start().values[:, 0] > 2000).sum() == 3
 
 
 def test_a_weighted_sample_is_unbiased():
