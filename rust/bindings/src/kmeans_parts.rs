@@ -2,11 +2,12 @@
 
 use coterie::partitioning::{FarRow, KMeans, Move, Part, Passes, Start, Sums, Tally};
 use coterie::{Context, Error};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, SpaceArg, WeightsArg, matrix_of, weights_of};
+use crate::input::Input1;
 use crate::job::Job;
 use crate::partitioning::{Fit, fit_of};
 
@@ -14,7 +15,7 @@ type Values<'py> = Bound<'py, PyArray1<f64>>;
 type Rows<'py> = Bound<'py, PyArray2<f64>>;
 
 /// Totals, sizes, cost, and whether the rows are `f32`.
-type TallyArg<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, i64>, f64, bool);
+type TallyArg<'py> = (Input1<'py, f64>, Input1<'py, i64>, f64, bool);
 type TallyOut<'py> = (Values<'py>, Bound<'py, PyArray1<i64>>, f64, bool);
 
 /// The rows, their weights and the centres.
@@ -71,7 +72,7 @@ pub(crate) fn kmeans_far_rows(
 pub(crate) fn kmeans_draw<'py>(
     py: Python<'py>,
     part: PartArg<'py>,
-    uniform: PyReadonlyArray1<'py, f64>,
+    uniform: Input1<'py, f64>,
     draw: (usize, bool),
     job: Job<'py>,
 ) -> PyResult<(TallyOut<'py>, Values<'py>, Rows<'py>)> {
