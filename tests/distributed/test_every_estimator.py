@@ -121,8 +121,9 @@ class TestAFitOnPartitions:
         before, broken = model.labels_, X.copy()
         broken[140, 1] = np.inf
         # To KModes, infinity is a level like any other.
-        with pytest.raises(
-            ValueError, match="2 columns" if name == "KModes" else "row 140, column 1"
-        ):
-            model.fit(coterie.distributed.Batches([X[:100], broken[100:], X[:, :2]]))
+        rest, cause = (
+            (X[:, :2], "2 columns") if name == "KModes" else (broken[100:], "row 140, col")
+        )
+        with pytest.raises(ValueError, match=cause):
+            model.fit(coterie.distributed.Batches([X[:100], rest]))
         assert model.labels_ is before

@@ -54,7 +54,8 @@ def index_of(rows: Partitions, empty: Index, n_jobs: int | None) -> Index:
     """One pass; and another for the types of the leaves, if any are to be tested and can be."""
     layout, (types, limit) = empty.layout, empty.typing
     # A part's rows say too little of a leaf's type.
-    untested = [DISTRIBUTIONS.index("none") if each is None else each for each in types], limit
+    none = DISTRIBUTIONS.index("none")
+    untested: StingTyping = [none if each is None else each for each in types], limit
     merged = rows.fold(partial(_insert, empty_index(layout, untested)), _both_indexes)
     index = rebuilt(layout, empty.typing, merged.native.sums(), None)
     census = _job.run(_core.StingCensus, (index.native,), n_jobs)

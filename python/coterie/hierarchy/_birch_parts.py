@@ -14,7 +14,8 @@ from coterie.distributed._partitions import Partitions
 def summarise(data: Partitions, settings: Any) -> BirchState:
     """The summary of all rows, in one pass. One partition gives the tree of a fit in memory."""
     absorb = partial(_absorb, settings, *data.columns())
-    return data.numeric(sparse=True).fold(absorb, partial(_merge, settings), _finish)
+    state: BirchState = data.numeric(sparse=True).fold(absorb, partial(_merge, settings), _finish)
+    return state
 
 
 def _absorb(

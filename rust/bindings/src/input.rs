@@ -1,4 +1,5 @@
 //! A NumPy array that is borrowed for reading.
+#![expect(clippy::disallowed_types)]
 
 use std::ops::Deref;
 
