@@ -123,9 +123,11 @@ def _merge(asked: list[tuple[Any, Any]], left: list[Digest], right: list[Digest]
     for (label, wanted), upper, lower in zip(asked, left, right, strict=True):
         with blaming(label, knows_rows=False):
             # A part of blanks alone may have any type, and says nothing of the others.
+            is_blank = _column.is_empty(upper.cells)
             if _column.is_empty(lower.cells):
-                cells = lower.cells if isinstance(upper.cells, Numbers) else upper.cells
-            elif _column.is_empty(upper.cells):
+                is_untyped = is_blank and isinstance(upper.cells, Numbers)
+                cells = lower.cells if is_untyped else upper.cells
+            elif is_blank:
                 cells = lower.cells
             else:
                 cells = _digest(_cells.joined(upper.cells, lower.cells), wanted).cells
