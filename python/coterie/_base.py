@@ -91,6 +91,13 @@ class Estimator:
         vars(self).pop("_read_as", None)
         vars(self).pop("_fitted_on", None)
 
+    def _require_second_look(self, X: Any, then: str = "predict") -> None:
+        """Fails before a fit uses up rows that the method `then` must read too."""
+        if hasattr(self, "_fit_parts") and engine_of(X) == "batches":
+            from coterie.distributed._open import open_partitions
+
+            open_partitions(X).require_passes(f"fit_{then}", f"call fit, and {then} on new batches")
+
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise _sklearn.not_fitted_error(
@@ -182,15 +189,8 @@ class Clusterer(Estimator):
             # A memory map is an array, which may change before the labels are read.
             self.labels_ = self.predict(X)
         elif has_labels and data.is_rereadable:
-            self._fitted_on = {"X": X}
+            self._fitted_on = {"X": data.to_label()}
         return self
-
-    def _require_second_look(self, X: Any) -> None:
-        """Fails before a fit uses up rows that must then be labelled."""
-        if hasattr(self, "_fit_parts") and engine_of(X) == "batches":
-            from coterie.distributed._open import open_partitions
-
-            open_partitions(X).require_passes("fit_predict", "call fit, and predict on new batches")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_fitted_on"}
@@ -248,6 +248,7 @@ class Transformer(Estimator):
 
     def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None) -> Any:
         """Fits, and transforms the same rows."""
+        self._require_second_look(X, "transform")
         return self.fit(X, y, sample_weight).transform(X)
 
     def set_output(self, *, transform: str | None = None) -> Self:

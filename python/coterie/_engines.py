@@ -68,5 +68,5 @@ def require_one_batch(X: Any, method: str = "partial_fit") -> None:
     if engine := engine_of(X):
         raise TypeError(
             f"X is {_NAMES[engine]} ({type(X).__name__}), but {method} takes one batch in memory. "
-            f"Give all the rows to fit, or call {method} for each batch"
+            "Call it for each batch"
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, cast
@@ -15,6 +14,7 @@ from coterie import _core, _input, _job, _parameters
 from coterie._engines import is_partitioned
 from coterie._types import Array
 
+T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -62,28 +62,25 @@ def weighted_total(model: Any, method: str, X: Any, sample_weight: Any) -> tuple
     """The weighted sum of what ``model.method`` says of each row, and the sum of the weights."""
     if not is_partitioned(X):
         return _total(getattr(model, method)(X), sample_weight)
+    return _summed(functools.partial(_total_of_part, method), model, X, sample_weight)
+
+
+def summed_score(model: Any, X: Any, sample_weight: Any) -> float:
+    """``model.score`` of data in partitions, where that is a sum over the rows."""
+    return float(_summed(_score_of_part, model, X, sample_weight))
+
+
+def _summed(summarise: Callable[[Any, Any], T], model: Any, X: Any, sample_weight: Any) -> T:
+    """The sum of ``summarise(model, part)`` over all parts."""
     from coterie.distributed._open import open_partitions
     from coterie.distributed._partitions import add
 
     model._check_fitted()
     model = copy.copy(model)
     vars(model).pop("labels_", None)
-    summarise = functools.partial(_total_of_part, Asking(model, method, {}))
-    totals: tuple[float, float] = open_partitions(X, sample_weight, model.n_jobs).reduce(
-        summarise, add
-    )
-    return totals
-
-
-def summed_score(model: Any, X: Any, sample_weight: Any) -> float:
-    """``model.score`` of data in partitions, where that is a sum over the rows."""
-    from coterie.distributed._open import open_partitions
-
-    model._check_fitted()
-    model = copy.copy(model)
-    vars(model).pop("labels_", None)
     data = open_partitions(X, sample_weight, _parameters.threads(model.n_jobs))
-    return float(data.reduce(functools.partial(_score_of_part, model), operator.add))
+    total: T = data.reduce(functools.partial(summarise, model), add)
+    return total
 
 
 def _score_of_part(model: Any, part: Any) -> Any:
@@ -98,8 +95,8 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return weights
 
 
-def _total_of_part(asking: Asking, part: Any) -> tuple[float, float]:
-    return _total(asking(part), part.weights)
+def _total_of_part(method: str, model: Any, part: Any) -> tuple[float, float]:
+    return _total(getattr(model, method)(part.rows), part.weights)
 
 
 def _total(values: Array, sample_weight: Any) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from coterie import HDBSCAN, Birch, KMeans, _engines
 from coterie.distributed import Batches, _batches, _local, add_clusters
 from coterie.distributed._open import open_partitions
-from coterie.distributed._sample import sample
+from coterie.distributed._sample import reweighed_sample, sample
 from coterie.preprocessing import Standardizer
 from tests.distributed.splits import any_split, in_batches, pieces
 from tests.estimators import blobs, cloud
@@ -198,5 +198,7 @@ def test_a_sample_depends_on_the_places_of_the_rows_alone(split):
 
 def test_a_sample_by_weight_favours_heavy_rows():
     data = open_partitions(Batches(X[:3], size=2), [1, 0, 3])
-    firsts = [sample(data, 1, seed, by_weight=True).indices[0] for seed in range(400)]
+    firsts = [
+        reweighed_sample(data, (1, seed, lambda *_: ()), None).indices[0] for seed in range(400)
+    ]
     assert_allclose(np.bincount(firsts), [100, 0, 300], atol=30)

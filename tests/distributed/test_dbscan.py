@@ -1,6 +1,8 @@
 """DBSCAN on Dask and Spark, against the fit in memory."""
 
+import os
 import pickle
+import signal
 
 import dask
 import dask.array as da
@@ -197,6 +199,24 @@ def test_bad_input_names_its_cause(monkeypatch):
 def test_on_a_cluster(cluster):
     model, expected = assert_as_in_memory(repeated(), in_dask(repeated()), eps=3)
     assert_array_equal(model.predict(lattice()), expected.predict(lattice()))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_a_worker_that_dies_with_its_tiles_changes_no_label(cluster, monkeypatch):
+    cluster.wait_for_workers(2)
+    X, victim = repeated(), min(cluster.run(os.getpid).values())
+
+    def die_or_report(layout, group):
+        if os.getpid() == victim:
+            os.kill(victim, signal.SIGKILL)
+        return _tiled._post_seams(layout, group)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_tiled, "_post_seams", die_or_report)
+        model = DBSCAN(2).fit(in_dask(X))
+    assert victim not in cluster.run(os.getpid).values()
+    assert_array_equal(collected(model.labels_), DBSCAN(2).fit(X).labels_)
+    cluster.wait_for_workers(2)
 
 
 def test_on_spark(spark, monkeypatch):

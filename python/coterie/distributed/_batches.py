@@ -88,7 +88,8 @@ class Batches:
             self._check_columns(_arrow.names(source, True))
             columns = self.columns or _arrow.names(source, keeps_index)
             return _arrow.batches(source, columns, self._rows)
-        return source() if callable(source) else source
+        given = source() if callable(source) else source
+        return [given] if len(getattr(given, "shape", ())) == 2 else given
 
     def _rows(self, width: int) -> int:
         return self.size or max(1, _BATCH_VALUES // max(1, width))
@@ -103,7 +104,7 @@ class Batches:
         if (frame := _input.as_frame(batch)) is None:
             raise ValueError("columns picks by name, but a batch is no table")
         self._check_columns(frame.columns)
-        return frame.select(self.columns).to_native()
+        return _input.named(frame, np.fromiter(self.columns, object))[0].to_native()
 
     def _cut(self, batch: Any) -> Iterator[Any]:
         frame = _input.as_frame(batch)

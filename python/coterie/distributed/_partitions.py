@@ -13,8 +13,10 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from coterie import _input, _lists, _sparse
+from coterie._engines import engine_of
 from coterie._predictions import Form
 from coterie._types import Array
+from coterie.distributed._batches import Batches
 from coterie.distributed._part import INPUT_ERRORS, Part, Reader
 
 S = TypeVar("S")
@@ -77,6 +79,16 @@ class Partitions(ABC):
     def columns(self) -> tuple[int, Array | None]:
         """The number of columns, and their names if they have any."""
         return columns_of(self.example())
+
+    def to_label(self) -> Any:
+        """The source as it is now, in the form that the fitted model's `predict` takes."""
+        X, weight_column = self.source, self.reader.weight_column
+        # `predict` passes over other columns by name, which numbered columns do not have.
+        is_in_the_way = weight_column is not None and self.columns()[1] is None
+        if engine_of(X) == "dask":
+            # Assigning to a column changes a Dask collection in place.
+            return X.drop(columns=weight_column) if is_in_the_way else X.copy()
+        return Batches(X, columns=range(self.columns()[0])) if is_in_the_way else X
 
     def convert(self, step: Callable[[Part], Any]) -> Self:
         """A view in which the rows of each part are what `step` makes of it.

@@ -16,6 +16,9 @@ from coterie.distributed._partitions import Partitions
 
 S = TypeVar("S")
 
+#: The size of a sample, its seed, and what takes some rows of a part.
+Drawing = tuple[int, int, Callable[[Part, Array], tuple[Array, ...]]]
+
 
 class Sample(NamedTuple):
     """Rows in the order in which they were drawn, so that any first few are a sample too."""
@@ -37,19 +40,9 @@ def _matrix_rows(part: Part, listed: Array) -> tuple[Array, ...]:
     return (_input.take_rows(part.rows, listed),)
 
 
-def sample(
-    data: Partitions,
-    size: int,
-    seed: int,
-    *,
-    by_weight: bool = False,
-    take: Callable[[Part, Array], tuple[Array, ...]] = _matrix_rows,
-) -> Sample:
-    """Up to `size` different rows of some weight, in one pass after the rows are counted.
-
-    They are equally likely, or `by_weight` as in Efraimidis and Spirakis (2006).
-    """
-    draw = partial(_draw, size, seed, by_weight, take, data.offsets())
+def sample(data: Partitions, size: int, seed: int) -> Sample:
+    """Up to `size` equally likely rows of some weight, in one pass after the rows are counted."""
+    draw = partial(_draw, size, seed, False, _matrix_rows, data.offsets())
     drawn: Sample = data.reduce(draw, partial(merge_samples, size))
     return drawn
 
@@ -57,32 +50,32 @@ def sample(
 def weighted_sample(
     data: Partitions, size: int, seed: int, importance: Callable[[Array, int | None], Array]
 ) -> tuple[Array, Array]:
-    """`size` of over `size` numeric rows, with weights under which sums over them are unbiased.
+    """`size` numeric rows, with weights under which sums over them are unbiased.
 
     A row's chance follows its weight times its `importance`, a function of rows and threads.
     """
-    draw = partial(_draw, size + 1, seed, True, _matrix_rows, data.offsets())
-    drawn = data.reduce(partial(_by_importance, draw, importance), partial(merge_samples, size + 1))
-    order = drawn.indices[:size].argsort()
-    rows, rates = drawn.values[0][order], drawn.weights[order]
-    # Given the first key that was left out, this is each row's chance.
-    chances = -np.expm1(-rates * drawn.keys[size])
-    return rows, rates / importance(rows, 1) / chances
+    drawn = reweighed_sample(data, (size, seed, _matrix_rows), partial(_by_importance, importance))
+    return drawn.values[0], drawn.weights / importance(drawn.values[0], 1)
 
 
-def _by_importance(draw: Callable[[Part], Sample], importance: Any, part: Part) -> Sample:
+def _by_importance(importance: Any, part: Part) -> Part:
     rates = importance(part.rows, part.n_jobs)
-    return draw(replace(part, weights=rates if part.weights is None else rates * part.weights))
+    return replace(part, weights=rates if part.weights is None else rates * part.weights)
+
+
+def reweighed_sample(data: Partitions, drawing: Drawing, reweigh: Callable[[Part], Part]) -> Sample:
+    """The sample of `sample_and_summary`, by the weights that `reweigh` gives each part."""
+    return sample_and_summary(data, drawing, lambda part: 0, max, reweigh)[0]
 
 
 def sample_and_summary(
     data: Partitions,
-    drawing: tuple[int, int, Callable[[Part, Array], tuple[Array, ...]]],
+    drawing: Drawing,
     summarise: Callable[[Part], S],
     merge: Callable[[S, S], S],
     reweigh: Callable[[Part], Part] | None = None,
 ) -> tuple[Sample, S]:
-    """A `Partitions.reduce`, and in the same pass a `sample` by weight, of a size, seed and take.
+    """A `Partitions.reduce`, and in its pass a sample by weight (Efraimidis and Spirakis 2006).
 
     Its rows are in the order of the data, with weights under which they stand for all.
     """
@@ -99,6 +92,7 @@ def sample_and_summary(
     order = drawn.indices[:size].argsort()
     keys, indices, weights, *values = (each[order] for each in (*drawn[:3], *drawn.values))
     if len(drawn.keys) > size:
+        # Given the first key that was left out, the divisor is each row's chance.
         weights = weights / -np.expm1(-weights * drawn.keys[size])
     return Sample(keys, indices, weights, tuple(values)), summary
 

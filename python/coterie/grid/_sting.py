@@ -13,7 +13,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
-from coterie._engines import is_partitioned, require_one_batch
+from coterie._engines import engine_of, is_partitioned, require_one_batch
 from coterie._types import Array, StingGridChoice, StingTyping
 from coterie.grid._sting_index import Index, Layout, column_of
 from coterie.grid._sting_results import DISTRIBUTIONS, Cells, Regions
@@ -48,7 +48,7 @@ class STING(Clusterer):
     attributes. The clusters are the query with no condition, so attributes play no part in them.
 
     After a fit on batches or partitions the index keeps no rows, so it refuses `delete` and exact
-    queries.
+    queries. The rows of a memory map are kept, unless it is wrapped in ``Batches``.
 
     Parameters
     ----------
@@ -140,7 +140,8 @@ class STING(Clusterer):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Indexes the rows of `X`, each counted `sample_weight` times, and finds their clusters."""
-        if is_partitioned(X):
+        # A memory map is an array too, whose rows `delete` and exact queries need.
+        if engine_of(X):
             return self._fit_partitions(X, sample_weight)
         clusters, border = self._rules()
         rows, names = _input.numeric(X)
@@ -159,11 +160,12 @@ class STING(Clusterer):
     def _fit_parts(self, data: Partitions) -> None:
         from coterie.grid import _sting_parts
 
-        (clusters, border), (width, names) = self._rules(), data.columns()
+        clusters, border = self._rules()
+        if not (is_given := self.bounds is not None and self.depth is not None):
+            data.require_passes("STING", "give both bounds and depth, for one pass")
+        width, names = data.columns()
         columns = list(range(width) if names is None else names)
         grid, typing, rows = self._grid(columns), self._typing(columns), data.numeric()
-        if not (is_given := None not in grid[1:]):
-            data.require_passes("STING", "give both bounds and depth, for one pass")
         with nullcontext(rows) if is_given else rows.kept() as rows:
             layout = _sting_parts.layout_for(rows, (width, names), grid)
             empty = _sting_parts.empty_index(layout, typing)
@@ -243,6 +245,7 @@ class STING(Clusterer):
 
     def delete(self, X: Any, sample_weight: Any = None) -> Self:
         """Removes rows. Each must equal one in the index, in every column and in weight."""
+        require_one_batch(X, "delete")
         rows = self._new_rows(X)
         weights = _input.weights(sample_weight, len(rows))
         native = self._run(self._index.native.delete, rows, weights, names=self._names)

@@ -139,14 +139,13 @@ class WaveCluster(Clusterer):
     def _fit_parts(self, data: Partitions) -> None:
         from coterie.grid import _parts
 
+        if not (is_given := self.bounds is not None and not _box.is_auto("n_cells", self.n_cells)):
+            data.require_passes("WaveCluster", "give both bounds and n_cells, for one pass")
         width, names = data.columns()
         box, settings = _box.ends(self.bounds, names, width), self._settings(names, width)
         # The parameters are checked before any row is read.
         self._apply(_core.wavecluster_sides, box or [(0.0, 0.0)] * width, (1, 1), settings)
         rows, kept = data.numeric(), (1, 1)
-        is_given = box is not None and settings[0][0] is not None
-        if not is_given:
-            data.require_passes("WaveCluster", "give both bounds and n_cells, for one pass")
         with nullcontext(rows) if is_given else rows.kept() as rows:
             if box is None or not is_given:
                 box, kept = _parts.lay_out(rows, names, box, settings[2][2])

@@ -317,6 +317,8 @@ class Birch(CentreModel):
         settings = self._settings()
         if rounds := max(settings.refine - 1, 0) * settings.compute_labels:
             data.require_passes(f"Birch with refine={settings.refine}", "set refine to 1")
+        # The core checks the parameters before any row is read.
+        self._apply(_core.BirchSummary, 1, settings)
         width, names = data.columns()
         resume = summarise(data, settings), False
         _check_enough(settings.n_clusters, int(data.offsets()[-1]))

@@ -11,6 +11,7 @@ import numpy as np
 from coterie import _cells, _parameters
 from coterie._attributes import Acuity, Attributes
 from coterie._base import Clusterer
+from coterie._engines import require_one_batch
 from coterie._predictions import by_partition
 from coterie._table import BLANK, Types
 from coterie._types import Array, ConceptRows
@@ -74,6 +75,7 @@ class _ConceptFormation(Clusterer):
 
         A batch that is refused changes nothing. After Ctrl-C the tree has the rows read so far.
         """
+        require_one_batch(X)
         limits = _limits(self.n_clusters, self.depth)
         if not self.__sklearn_is_fitted__():
             first = Attributes.fit(X, self.types, self.acuity, self._prefers_codes)

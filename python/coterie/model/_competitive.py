@@ -11,6 +11,7 @@ import numpy as np
 
 from coterie import _core, _input, _job, _parameters
 from coterie._base import Clusterer
+from coterie._engines import require_one_batch
 from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie._warn import warn, warn_if_fewer
@@ -165,6 +166,7 @@ class CompetitiveLearning(Clusterer):
 
     def partial_fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Makes one pass over `X`. A drawn start needs a row for each unit in the first batch."""
+        require_one_batch(X)
         return self._learn(X, sample_weight, is_batch=True)
 
     @by_partition()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -79,7 +78,7 @@ class PartRows:
         """Of every column, in one pass. The sample decides what is wild."""
         rows = self.for_start()
         weights = np.ones(len(rows.values)) if rows.weights is None else rows.weights
-        share = 0.25 / math.sqrt(max(weights.sum(), self.data.offsets()[-1]))
+        share = _wild.share_to_cut(float(weights.sum()), int(self.data.offsets()[-1]), None)
         lows, highs, origins = bounds = np.zeros((3, self.width))
         for at, values in enumerate(rows.values.T):
             if (has := ~np.isnan(values)).any():

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from coterie import _core
+from coterie import _core, _wild
 from coterie._types import Array, Job
 from coterie.distributed._drawing import Drawn, Population
 from coterie.distributed._part import Part, Weighted
@@ -36,7 +36,9 @@ class PartRows:
         _core.som_wild_rows((self.drawn.rows, "euclidean"), None, n_units, WILD, job)
         if (fence := _fence(everyone, self.drawn)) is None:
             return
-        count, first = self.data.reduce(partial(_wild, fence, self.data.offsets()), _merge_wild)
+        count, first = self.data.reduce(
+            partial(_count_wild, fence, self.data.offsets()), _merge_wild
+        )
         if count:
             warn_of_wild(count, int(first))
             self.tame = Population.of(self.data.convert(partial(_fenced, fence)), self.names)
@@ -90,7 +92,7 @@ def _fence(everyone: Population, drawn: Drawn) -> _Fence | None:
     if furthest <= WILD**2 * typical:
         return None
     # The reach of the bulk is a quantile, whose bits are found from the highest down.
-    spare, known = 0.25 * everyone.weight / math.sqrt(max(everyone.weight, len(everyone))), 0
+    spare, known = everyone.weight * _wild.share_to_cut(everyone.weight, len(everyone), None), 0
     for shift in (64 - _BITS, 64 - 2 * _BITS):
         weights = everyone.data.reduce(partial(_by_bits, middle, known, shift), add)[::-1]
         beyond = weights.cumsum()
@@ -115,7 +117,7 @@ def _fenced(fence: _Fence, part: Part) -> Weighted:
     return Weighted(part.rows, is_tame * (1.0 if part.weights is None else part.weights))
 
 
-def _wild(fence: _Fence, offsets: Array, part: Part) -> tuple[int, float]:
+def _count_wild(fence: _Fence, offsets: Array, part: Part) -> tuple[int, float]:
     """The number of wild rows, and the first."""
     wild = np.flatnonzero(
         _fenced(fence, part).weights != (1 if part.weights is None else part.weights)

@@ -15,7 +15,7 @@ from coterie._space import Bound
 from coterie._types import Array, Encoded, Space
 from coterie.distributed._part import Part
 from coterie.distributed._partitions import Partitions, add
-from coterie.distributed._sample import Sample, sample_and_summary
+from coterie.distributed._sample import Sample, reweighed_sample, sample_and_summary
 from coterie.distributed._schema import learn_schema
 
 #: Medoids that are measured against a part at a time.
@@ -125,9 +125,7 @@ def _with_unserved(
     rows: Partitions, pool: Sample, medoids: Space, drawing: tuple[int, int]
 ) -> Sample:
     """The pool, and a sample of the rows at some distance from every medoid."""
-    more, _ = sample_and_summary(
-        rows, (*drawing, _take), _nothing, max, partial(_unserved, medoids)
-    )
+    more = reweighed_sample(rows, (*drawing, _take), partial(_unserved, medoids))
     indices, first = np.unique(np.concatenate([pool.indices, more.indices]), return_index=True)
     pairs = zip(
         (pool.keys, pool.weights, *pool.values),
@@ -136,10 +134,6 @@ def _with_unserved(
     )
     keys, weights, *values = (np.concatenate(pair)[first] for pair in pairs)
     return Sample(keys, indices, weights, tuple(values))
-
-
-def _nothing(part: Part) -> int:
-    return 0
 
 
 def _unserved(medoids: Space, part: Part) -> Part:

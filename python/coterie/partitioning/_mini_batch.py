@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from coterie import _core, _parameters
 from coterie._centres import Data
+from coterie._engines import require_one_batch
 from coterie._types import Array, KMeansSettings, RandomState
 from coterie.partitioning._family import KMeansFamily
 
@@ -100,6 +101,7 @@ class MiniBatchKMeans(KMeansFamily):
 
     def partial_fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Takes one step with all the rows of `X`. The first call needs `n_clusters` rows."""
+        require_one_batch(X)
         if self._stream is None:
             data = self._read(X, sample_weight)
             return self._learn(data, self._starts(X, data), (True, None))

@@ -11,6 +11,7 @@ import numpy as np
 
 from coterie import _core, _parameters, _space, _stream
 from coterie._base import Clusterer
+from coterie._engines import require_one_batch
 from coterie._predictions import by_partition
 from coterie._types import Array, Space
 
@@ -118,6 +119,7 @@ class NearestNeighborClustering(Clusterer):
         With precomputed distances, `X` has a column for each row so far and for each new one.
         Under "gower", the first batch fixes the kinds and the ranges of the columns.
         """
+        require_one_batch(X)
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         space, bound = _stream.read_on(self._bound, X, type(self).__name__)
