@@ -1,12 +1,14 @@
-"""Races coterie against MLlib in one local Spark session: ``python -m benches.spark_mllib``."""
+"""Races coterie against MLlib in one local session: ``python -m benches.spark_mllib [PATTERN]``."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from pyspark.ml import clustering
+from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import SparkSession, functions
 
@@ -21,9 +23,16 @@ class Work(NamedTuple):
     #: From random rows, and with no tolerance; ``None`` leaves each library its defaults.
     rounds: int | None
     has_clusters: bool = True
+    #: Whether the table has plain columns, which MLlib must first assemble.
+    is_plain: bool = False
+
+    def __str__(self) -> str:
+        name = f"{self.method} {self.rows:,} x {self.width}, k={self.k}"
+        name += ("" if self.rounds else ", defaults") + ("" if self.has_clusters else ", uniform")
+        return name + (", columns" if self.is_plain else "")
 
 
-WARM_UPS = [Work("k-means", 100_000, 16, 16, None), Work("EM", 20_000, 8, 4, 5)]
+WARM_UPS = [Work("k-means", 100_000, 16, 16, None), Work("EM", 20_000, 8, 4, 5, is_plain=True)]
 WORKS = [
     Work("k-means", 2_000_000, 16, 64, 10),
     Work("k-means", 1_000_000, 16, 64, None),
@@ -33,11 +42,14 @@ WORKS = [
     Work("k-means", 10_000, 8, 8, 10),
     Work("EM", 200_000, 16, 16, 10),
     Work("EM", 100_000, 8, 8, None),
+    Work("k-means", 2_000_000, 16, 64, 10, is_plain=True),
+    Work("k-means", 1_000_000, 16, 64, None, is_plain=True),
+    Work("EM", 200_000, 16, 16, 10, is_plain=True),
 ]
 
 
 def table_for(spark: Any, work: Work) -> Any:
-    """One cached column of vectors, which is what MLlib takes."""
+    """A cached table: plain columns, or one of vectors, which is what MLlib takes."""
     cluster = functions.col("id") % work.k
 
     def column(at: int) -> Any:
@@ -45,8 +57,10 @@ def table_for(spark: Any, work: Work) -> Any:
         return centre + functions.randn(at) if work.has_clusters else functions.rand(at)
 
     # Spark adds the partition to a seed, so neighbouring seeds would repeat values.
-    vectors = array_to_vector(functions.array(*(column(1000 * at) for at in range(work.width))))
-    table = spark.range(work.rows).select(vectors.alias("features")).cache()
+    columns = [column(1000 * at).alias(f"x{at}") for at in range(work.width)]
+    if not work.is_plain:
+        columns = [array_to_vector(functions.array(*columns)).alias("features")]
+    table = spark.range(work.rows).select(*columns).cache()
     table.count()
     return table
 
@@ -64,6 +78,8 @@ def ours(work: Work, table: Any) -> tuple[float, int]:
 
 
 def mllib(work: Work, table: Any) -> tuple[float, int]:
+    if work.is_plain:
+        table = VectorAssembler(inputCols=table.columns, outputCol="features").transform(table)
     fixed: dict[str, Any] = {"maxIter": work.rounds, "tol": 0.0} if work.rounds else {}
     if work.method == "EM":
         summary = clustering.GaussianMixture(k=work.k, seed=0, **fixed).fit(table).summary
@@ -85,12 +101,10 @@ def race(spark: Any, works: Iterable[Work]) -> Iterable[str]:
         table = table_for(spark, work)
         (own, own_cells), (peer, peer_cells) = (timed(fit, work, table) for fit in (ours, mllib))
         table.unpersist(blocking=True)
-        name = f"{work.method} {work.rows:,} x {work.width}, k={work.k}"
-        name += ("" if work.rounds else ", defaults") + ("" if work.has_clusters else ", uniform")
-        yield f"| {name} | {own_cells} | {peer_cells} | {peer / own:.1f}x |"
+        yield f"| {work} | {own_cells} | {peer_cells} | {peer / own:.1f}x |"
 
 
-def main() -> None:
+def main(pattern: str = "") -> None:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     settings = {
         "spark.driver.bindAddress": "127.0.0.1",
@@ -103,10 +117,10 @@ def main() -> None:
     list(race(spark, WARM_UPS))
     print("| Work | coterie | Result (rounds) | MLlib | Result (rounds) | Ratio |")
     print("|---|--:|--:|--:|--:|--:|")
-    for line in race(spark, WORKS):
+    for line in race(spark, (work for work in WORKS if re.search(pattern, str(work)))):
         print(line, flush=True)
     spark.stop()
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -50,6 +50,8 @@ def numeric(X: Any, columns: Array | None = None, name: str = "X") -> tuple[Arra
     """
     names = None
     if type(X) is not np.ndarray and (frame := as_frame(X)) is not None:
+        if listed := _lists.sole(frame, columns, name):
+            return matrix(listed[0], name), listed[1]
         frame, names = named(_lists.spread(frame, columns, name), columns, name)
         X = _frame_values(frame, name)
     return matrix(X, name), names

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import narwhals as nw
 
 #: Sparse vectors are made dense, so 10,000 of this length take 328 MB.
-_LONGEST_SPARSE = 4096
+LONGEST_SPARSE = 4096
 
 _VECTOR_FIELDS = ["type", "size", "indices", "values"]
 
@@ -40,13 +40,31 @@ def spread(frame: nw.DataFrame[Any], fitted: Array | None, name: str) -> nw.Data
             width += 1
         if _is_listed(column.type) and (width or fitted is None):
             values = _matrix(column.combine_chunks(), width, f"column {label!r} of {name}")
-            labels += [f"{label}[{at}]" for at in range(values.shape[1])]
+            labels += _places(label, values.shape[1])
             columns += list(np.ascontiguousarray(values.T))
         else:
             labels.append(label)
             columns.append(column)
     spread_out: nw.DataFrame[Any] = nw.from_native(pa.table(columns, labels), eager_only=True)
     return spread_out
+
+
+def sole(frame: nw.DataFrame[Any], fitted: Array | None, name: str) -> tuple[Array, Array] | None:
+    """The values and names that `spread` would give, if the table is just one such column.
+
+    Its lists are the rows of a matrix already, so they need not be taken apart.
+    """
+    if not (frame.implementation.is_pyarrow() and (table := frame.to_native()).num_columns == 1):
+        return None
+    (label,), width = table.column_names, 0 if fitted is None else len(fitted)
+    if not has_lists(table) or (fitted is not None and fitted.tolist() != _places(label, width)):
+        return None
+    values = _matrix(table[0].combine_chunks(), width, f"column {label!r} of {name}")
+    return values, np.array(_places(label, values.shape[1]), object)
+
+
+def _places(label: str, width: int) -> list[str]:
+    return [f"{label}[{at}]" for at in range(width)]
 
 
 def is_vector(kind: Any) -> bool:
@@ -86,10 +104,10 @@ def _matrix(column: Any, width: int, place: str) -> Array:
     values: Array = flat.to_numpy(zero_copy_only=False)
     if not is_sparse.any():
         return values.reshape(len(column), width)
-    if width > _LONGEST_SPARSE:
+    if width > LONGEST_SPARSE:
         raise ValueError(
             f"{place} has sparse vectors of {width} values, which would be made dense; "
-            f"the most is {_LONGEST_SPARSE}"
+            f"the most is {LONGEST_SPARSE}"
         )
     rows, dense = np.repeat(np.arange(len(column)), stored), np.zeros((len(column), width))
     is_placed = is_sparse[rows]

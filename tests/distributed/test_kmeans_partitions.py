@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 
 import coterie
-from coterie import KMeans
+from coterie import KMeans, _core, _job
 from coterie.distributed import Batches
 from coterie.distributed._open import open_partitions
 from coterie.partitioning import _kmeans_parts
@@ -201,8 +201,23 @@ def test_the_variants_refuse_partitions(name):
         getattr(coterie, name)(2).fit(in_batches(blobs()))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_notes_change_no_bit_of_a_tally(metric, dtype):
+    X, notes = blobs(3000, 33, spread=1).round().astype(dtype), _core.KMeansNotes()
+    rng = np.random.default_rng(0)
+    # They drift, change in number, leave the box of the rows, and come back.
+    drifting = [X[:9] + rng.normal(size=(9, 33)) / 20 for _ in range(4)]
+    for centres in *drifting, X[:1], X[[0, 0, 1]], X[:9] * 1e6, X[:9], X[9:18]:
+        fresh, noted = (
+            _job.run(_core.kmeans_tally, (((X, metric), None, centres, kept), []), 1)
+            for kept in (None, notes)
+        )
+        np.testing.assert_equal(noted, fresh)
+
+
 def test_on_a_cluster(cluster):
-    X = blobs()
+    X = blobs(width=32)
     assert_same_fit(X, in_dask(X), init=X[[0, 1, 1]], max_iter=2)
     model = KMeans(3, max_iter=1, random_state=0)
     assert model.fit(in_dask(X)).inertia_ == pytest.approx(model.fit(in_batches(X)).inertia_)

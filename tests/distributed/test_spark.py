@@ -43,6 +43,8 @@ def test_rows_keep_their_order_and_partition_through_a_merging_tree(spark, monke
     with data.kept() as rows:
         # These tasks each take several partitions, as the sizes are known.
         assert [found[:3] for found in placed_rows(rows)] == expected
+        with rows.convert(lambda part: part.rows.repeat(1000, 1)).kept() as again:
+            assert [found[:3] for found in placed_rows(again)] == expected
     assert data.offsets().tolist() == [0, 0, 10, 10, 20, 30]
 
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import copy
 import functools
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
+import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
@@ -15,13 +18,16 @@ from dask.sizeof import sizeof
 
 from coterie._predictions import Form
 from coterie._types import Array
-from coterie.distributed._part import Part, Reader, Weighted, answers, to_keep
+from coterie.distributed._part import Notes, Part, Reader, Weighted, answers, to_keep
 from coterie.distributed._partitions import Partitions
 
 T = TypeVar("T")
 
 #: Summaries that one task merges.
 _FAN_IN = 16
+
+#: Work up to this size is sent with each task, and not through a key of its own.
+_SMALL_WORK = 2**18
 
 #: Dask runs a task on each of a worker's cores already.
 _THREADS = 1
@@ -45,6 +51,8 @@ class DaskPartitions(Partitions):
         super().__init__(X, Reader(sample_weight if is_column else None))
         #: For each partition, a lazy list of its batches.
         self.blocks = [delayed(_listed)(block) for block in _blocks(X)]
+        #: The futures of the blocks, while they are kept.
+        self._futures: list[Any] = []
         if sample_weight is not None and not is_column:
             pairs = zip(self.blocks, self._weight_blocks(sample_weight), strict=True)
             self.blocks = [delayed(_weighted)(block, weights) for block, weights in pairs]
@@ -76,6 +84,13 @@ class DaskPartitions(Partitions):
         return [delayed(_Work.run)(work, at, block) for at, block in enumerate(self.blocks)]
 
     def _combine(self, task: Callable[[Iterable[Part]], T], merge: Callable[[T, T], T]) -> T:
+        if 0 < len(self._futures) <= _FAN_IN:
+            # A graph, and each step between workers, would take longer than a small pass.
+            work = cloudpickle.dumps(_Work(self.reader, task))
+            if len(work) <= _SMALL_WORK:
+                client, places = self._futures[0].client, range(len(self._futures))
+                runs = client.map(_run_pickled, places, self._futures, work=work, pure=False)
+                return functools.reduce(merge, client.gather(runs))
         results = self.each(task)
         merge_all = functools.partial(functools.reduce, merge)
         while len(results) > 1:
@@ -90,12 +105,15 @@ class DaskPartitions(Partitions):
         if not _has_cluster():
             yield self
             return
+        from distributed import futures_of
+
         view = copy.copy(self)
         view.blocks, view.reader = list(dask.persist(*self.each(_kept))), Reader()
+        view._futures = [futures_of(block)[0] for block in view.blocks]
         try:
             yield view
         finally:
-            view.blocks = []
+            view.blocks, view._futures = [], []
 
     def answer(self, call: Callable[[Part], Any], form: Form) -> Any:
         X, asker = self.source, _Answer(self.reader, call, form)
@@ -130,7 +148,11 @@ def _weighted(block: list[Any], weights: Any) -> list[Weighted]:
 
 
 def _kept(parts: Iterable[Part]) -> list[Part | Exception]:
-    return list(to_keep(parts))
+    return list(to_keep(replace(part, notes=Notes()) for part in parts))
+
+
+def _run_pickled(partition: int, batches: list[Any], work: bytes) -> Any:
+    return pickle.loads(work).run(partition, batches)
 
 
 def _has_cluster() -> bool:

@@ -21,6 +21,13 @@ INPUT_ERRORS = (ValueError, TypeError, MemoryError)
 _ROW = re.compile(r"\brow (\d+)")
 
 
+class Notes(dict[Any, Any]):
+    """What tasks leave with a part to speed up later ones. They are lost when the part moves."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Notes, ()
+
+
 @dataclass(frozen=True)
 class Part:
     """Some consecutive rows of a partition; never none."""
@@ -35,6 +42,8 @@ class Part:
     start: int
     #: The threads that work on it may use.
     n_jobs: int | None
+    #: Only where the same object serves every pass. No result may depend on them.
+    notes: Notes | None = None
 
     def run(self, call: Callable[..., T], *arguments: Any, names: Array | None = None) -> T:
         """Calls the core. `names` label the columns in errors."""
@@ -91,7 +100,7 @@ class Reader:
                 rows, weights = (
                     self.split(made) if isinstance(made, Weighted) else (made, part.weights)
                 )
-                part = replace(part, rows=rows, weights=weights)
+                part = replace(part, rows=rows, weights=weights, notes=None)
             start += part.size
             if part.size:
                 yield part

@@ -6,14 +6,15 @@ import copy
 import pickle
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark import StorageLevel
+from pyspark import RDD, StorageLevel
+from pyspark.serializers import NoOpSerializer
 from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
 
@@ -21,7 +22,7 @@ from coterie import _lists
 from coterie._predictions import Form
 from coterie._types import Array
 from coterie.distributed import _spark_tasks as tasks
-from coterie.distributed._part import Part, Reader, to_keep
+from coterie.distributed._part import Part, Reader
 from coterie.distributed._partitions import Partitions, columns_of
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ class SparkPartitions(Partitions):
         if repeated := [name for name, times in Counter(self.names).items() if times > 1]:
             raise ValueError(f"X has several columns named {repeated[0]!r}; rename or drop one")
         super().__init__(X, Reader(sample_weight))
-        #: An RDD of pairs of a partition and one of its parts, while they are kept.
+        #: An RDD of the bytes that `tasks.pack` made of the parts, while they are kept.
         self._kept: Any = None
         self._first_row = cache(partial(_first_row, X))
 
@@ -78,21 +79,20 @@ class SparkPartitions(Partitions):
             )
         return self.source.sparkSession.sparkContext
 
-    def each(self, task: Callable[[Iterable[Part]], Iterable[Any]]) -> Any:
-        """An RDD of (partition, value), for each value that `task` yields from a partition.
-
-        It is not called for a partition without rows.
-        """
-        cores = self._context().defaultParallelism
-        if (batches := self._kept) is None:
-            packed = _numbered(self.source).mapInArrow(
-                partial(tasks.pack, self.names), "batch binary"
-            )
-            batches = packed.rdd.mapPartitionsWithIndex(tasks.unpack)
-        elif sizes := self.ledger.sizes:
+    def _over_kept(self, task: Callable[[Iterable[Part]], Any]) -> Any:
+        """An RDD of the runs of the partitions that have rows."""
+        cells, cores = self._kept, self._context().defaultParallelism
+        if sizes := self.ledger.sizes:
             count = cores * max(1, sum(sizes) // (_TASK_ROWS * cores))
-            batches = batches.coalesce(count) if count < len(sizes) else batches
-        return batches.mapPartitions(partial(tasks.by_partition, self.reader, task))
+            cells = cells.coalesce(count) if count < len(sizes) else cells
+        return cells.mapPartitions(partial(tasks.run_on_kept, self.reader, task))
+
+    def _to_read(self) -> Any:
+        """The source in the form that is quickest to read, where it need not pass through."""
+        vectors = _vectors(self.source)
+        # The first row is the guide: sparse vectors are best sent as they are.
+        dense = [at for at in vectors if _starts_dense(self._first_row()[at])]
+        return _numbered(self.source, dense)
 
     def _combine(self, task: Callable[[Iterable[Part]], T], merge: Callable[[T, T], T]) -> T:
         context = self._context()
@@ -100,12 +100,10 @@ class SparkPartitions(Partitions):
             if self._kept is None:
                 # The rows go no further than the process that Spark gives the batches to.
                 run = partial(tasks.run_on_batches, self.names, self.reader, task)
-                runs = (
-                    _numbered(self.source).mapInArrow(run, "first int, stop int, value binary").rdd
-                )
+                runs = _cells(self._to_read(), run).map(pickle.loads)
                 count = runs.getNumPartitions()
             else:
-                runs = self.each(lambda parts: [task(parts)]).map(tasks.as_run)
+                runs = self._over_kept(task)
                 count = self._kept.getNumPartitions()
             span = 1
             while count > span * _FAN_IN:
@@ -123,7 +121,12 @@ class SparkPartitions(Partitions):
     def kept(self) -> Iterator[Self]:
         view = copy.copy(self)
         with _cancelled_on_interrupt(self._context()):
-            view._kept, view.reader = self.each(to_keep).persist(_AS_THEY_ARE), Reader()
+            if self._kept is None:
+                cells = _cells(self._to_read(), partial(tasks.pack, self.names, self.reader))
+            else:
+                cells = self._kept.mapPartitions(partial(tasks.repack, self.reader))
+                cells = cells._reserialize(NoOpSerializer())
+            view._kept, view.reader = cells.persist(_AS_THEY_ARE), Reader()
         try:
             yield view
         finally:
@@ -153,11 +156,44 @@ class SparkPartitions(Partitions):
         return _numbered(self.source).mapInArrow(run, schema)
 
 
-def _numbered(table: Any) -> Any:
+def _cells(table: Any, make: Callable[[Iterable[Any]], Iterable[Any]]) -> Any:
+    """An RDD of the buffers that `make` yields from the Arrow batches of each partition."""
+    context, schema = table.sparkSession.sparkContext, types.StructType().add("cell", "binary")
+    cells = table.mapInArrow(partial(tasks.as_cells, make), schema)
+    # `cells.rdd` would pickle each of them again, and take another Python process to undo that.
+    as_bytes = getattr(cells._jdf, "as")(context._jvm.org.apache.spark.sql.Encoders.BINARY())
+    return RDD(as_bytes.javaRDD(), context, NoOpSerializer())
+
+
+def _vectors(table: Any) -> list[int]:
+    kinds = (type(field.dataType).__name__ for field in table.schema)
+    return [at for at, kind in enumerate(kinds) if kind == "VectorUDT"]
+
+
+def _starts_dense(vectors: Any) -> bool:
+    return any(vector and vector["type"] == 1 for vector in vectors.to_pylist())
+
+
+def _numbered(table: Any, as_lists: Container[int] = ()) -> Any:
     """The table under plain names, since Spark reads dots and backticks in them as syntax."""
-    table = table.toDF(*(f"c{at}" for at in range(len(table.columns))))
-    vectors = [field.name for field in table.schema if type(field.dataType).__name__ == "VectorUDT"]
-    return table.withColumns({name: _filled(name) for name in vectors}) if vectors else table
+    vectors = {
+        f"c{at}": (_listed if at in as_lists else _filled)(f"c{at}") for at in _vectors(table)
+    }
+    table = table.toDF(*(f"c{at}" for at in range(len(table.schema))))
+    return table.withColumns(vectors) if vectors else table
+
+
+def _listed(name: str) -> Any:
+    """Vectors as plain lists, which Spark writes to Arrow in half the time."""
+    from pyspark.ml.functions import vector_to_array
+
+    vector, most = functions.unwrap_udt(name), _lists.LONGEST_SPARSE
+    too_long = f"X has sparse vectors of over {most} values, which would be made dense"
+    return (
+        functions.when(vector["type"] == 1, vector["values"])
+        .when(vector["size"] <= most, vector_to_array(functions.col(name)))
+        .when(vector["size"] > most, functions.raise_error(too_long))
+    )
 
 
 def _filled(name: str) -> Any:

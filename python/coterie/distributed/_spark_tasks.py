@@ -6,7 +6,9 @@ import functools
 import gc
 import itertools
 import pickle
+import socket
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -18,7 +20,7 @@ from pyspark import TaskContext, cloudpickle
 
 from coterie import _lists
 from coterie._predictions import Form
-from coterie.distributed._part import Part, Reader, answers
+from coterie.distributed._part import Part, Reader, answers, to_keep
 
 Task: TypeAlias = Callable[[Iterable[Part]], Any]
 
@@ -27,6 +29,9 @@ Run: TypeAlias = tuple[int, int, bytes]
 
 #: Spark's batches of 10,000 rows are joined up to this size.
 _PART_BYTES = 2**22
+
+#: An array of this size is kept as a cell of its own.
+_CELL_BYTES = 2**16
 
 
 def _tables(names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
@@ -53,35 +58,67 @@ def _unfilled(column: Any) -> Any:
     return pa.StructArray.from_arrays(fields, fields=list(column.type), mask=column.is_null())
 
 
-def pack(names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
-    """Turns each table into one cell, since an RDD would get its rows one by one."""
-    for table in _tables(names, batches):
-        yield pa.record_batch({"batch": pa.array([pickle.dumps(table, 5)], pa.binary())})
-
-
-def unpack(partition: int, cells: Iterable[Any]) -> Iterator[tuple[int, Any]]:
-    """Undoes `pack`."""
-    return ((partition, pickle.loads(cell)) for (cell,) in cells)
-
-
-def by_partition(reader: Reader, task: Task, batches: Iterable[tuple[int, Any]]) -> Iterator[Any]:
-    """Runs `task` on each of the partitions that Spark has given to one task of its own."""
-    for partition, group in itertools.groupby(batches, itemgetter(0)):
-        for value in task(reader.parts(partition, map(itemgetter(1), group), this_task()[1])):
-            yield partition, value
+def as_cells(make: Callable[[Iterable[Any]], Iterable[Any]], batches: Iterable[Any]) -> Any:
+    """Each buffer that `make` yields as a batch of one cell, without a copy."""
+    _hurry_the_connection()
+    for cell in map(pa.py_buffer, make(batches)):
+        ends = pa.array([0, cell.size], pa.int32()).buffers()[1]
+        yield pa.record_batch({"cell": pa.Array.from_buffers(pa.binary(), 1, [None, ends, cell])})
     _spare_the_collector(len(sys.modules))
+
+
+def pack(names: list[str], reader: Reader, batches: Iterable[Any]) -> Iterator[Any]:
+    """The parts of one partition as buffers, for Spark to keep."""
+    return _packed(this_task()[0], on_parts(names, reader, to_keep, batches))
+
+
+def repack(reader: Reader, cells: Iterable[bytes]) -> Iterator[bytes]:
+    """Like `pack`, from parts that are kept already."""
+    for partition, parts in _unpacked(reader, cells):
+        yield from map(bytes, _packed(partition, to_keep(parts)))
+
+
+def _packed(partition: int, parts: Iterable[Part | Exception]) -> Iterator[Any]:
+    """The pickle of each part, and then its large arrays, which are thus read without a copy."""
+    for part in parts:
+        large: list[pickle.PickleBuffer] = []
+        yield cloudpickle.dumps(
+            (partition, part), protocol=5, buffer_callback=functools.partial(_stays_inside, large)
+        )
+        yield from (buffer.raw() for buffer in large)
+
+
+def _stays_inside(large: list[pickle.PickleBuffer], buffer: pickle.PickleBuffer) -> bool:
+    if buffer.raw().nbytes < _CELL_BYTES:
+        return True
+    large.append(buffer)
+    return False
+
+
+def _unpacked(reader: Reader, cells: Iterable[bytes]) -> Iterator[tuple[int, Iterator[Part]]]:
+    """Each of the partitions that Spark has given to one task of its own, with its parts."""
+    _hurry_the_connection()
+    cells = iter(cells)
+    pairs = (pickle.loads(cell, buffers=cells) for cell in cells)
+    for partition, group in itertools.groupby(pairs, itemgetter(0)):
+        yield partition, reader.parts(partition, map(itemgetter(1), group), this_task()[1])
+    _spare_the_collector(len(sys.modules))
+
+
+def run_on_kept(reader: Reader, task: Task, cells: Iterable[bytes]) -> Iterator[Run]:
+    """The `Run` of each kept partition that has rows."""
+    return (as_run((partition, task(parts))) for partition, parts in _unpacked(reader, cells))
 
 
 def run_on_batches(
     names: list[str], reader: Reader, task: Task, batches: Iterable[Any]
-) -> Iterator[Any]:
-    """The `Run` of one partition, unless it has no rows."""
+) -> Iterator[bytes]:
+    """The pickled `Run` of one partition, unless it has no rows."""
     tables = _tables(names, batches)
     if (first := next(tables, None)) is not None:
         partition, threads = this_task()
         result = task(reader.parts(partition, itertools.chain([first], tables), threads))
-        schema = pa.schema({"first": pa.int32(), "stop": pa.int32(), "value": pa.binary()})
-        yield pa.record_batch([[cell] for cell in as_run((partition, result))], schema)
+        yield pickle.dumps(as_run((partition, result)))
 
 
 def on_parts(names: list[str], reader: Reader, task: Task, batches: Iterable[Any]) -> Any:
@@ -128,6 +165,25 @@ def this_task() -> tuple[int, int]:
     task = TaskContext.get()
     assert task is not None
     return task.partitionId(), task.cpus()
+
+
+def _hurry_the_connection() -> None:
+    """Spares the task TCP's 40 ms wait for an acknowledgement between this worker and its JVM."""
+    if link := _connection():
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        if sys.platform == "linux":
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, True)
+
+
+@functools.cache
+def _connection() -> socket.socket | None:
+    """The worker's own socket, if it is TCP. Only the call that started the worker has it."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_name == "worker" and frame.f_globals.get("__package__") == "pyspark":
+            link = frame.f_locals.get("sock")
+            if isinstance(link, socket.socket) and link.family in (socket.AF_INET, socket.AF_INET6):
+                return link
+    return None
 
 
 @functools.cache

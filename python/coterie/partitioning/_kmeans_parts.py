@@ -23,6 +23,9 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 2, 16
 #: Runs of k-means on the candidates. They cost no pass.
 _CANDIDATE_RUNS = 8
 
+#: From this many columns, a part's sketch is dear to make and small enough to keep.
+_NOTES_FROM = 32
+
 
 class Run(NamedTuple):
     """What one run of Lloyd's algorithm found."""
@@ -127,12 +130,19 @@ class _Kernels:
     metric: str
     names: Array | None
 
+    def _given(self, centres: Array, part: Part) -> tuple[object, ...]:
+        notes = None
+        is_wide = isinstance(part.rows, np.ndarray) and part.rows.shape[1] >= _NOTES_FROM
+        if is_wide and part.notes is not None:
+            notes = part.notes.setdefault(("k-means", self.metric), _core.KMeansNotes())
+        return (part.rows, self.metric), part.weights, centres, notes
+
     def tally(self, centres: Array, moves: object, part: Part) -> KMeansTally:
-        given = (part.rows, self.metric), part.weights, centres
+        given = self._given(centres, part)
         return part.run(_core.kmeans_tally, given, moves, names=self.names)
 
     def far_rows(self, centres: Array, part: Part) -> list[FarRow]:
-        given = (part.rows, self.metric), part.weights, centres
+        given = self._given(centres, part)
         return part.run(_core.kmeans_far_rows, given, names=self.names)
 
     def draw(
@@ -143,7 +153,7 @@ class _Kernels:
         offsets: Array,
         part: Part,
     ) -> _Drawn:
-        given = (part.rows, self.metric), part.weights, centres
+        given = self._given(centres, part)
         numbers = uniform(*stream, part.first_row(offsets), part.size)
         return part.run(_core.kmeans_draw, given, numbers, draw, names=self.names)
 

@@ -1,12 +1,15 @@
 //! k-means on partitions: the calls for one part, and the loop that asks Python for each pass.
 
-use coterie::partitioning::{FarRow, KMeans, Move, Part, Passes, Start, Sums, Tally};
+use std::sync::Mutex;
+
+use coterie::distance::Space;
+use coterie::partitioning::{FarRow, KMeans, Move, Notes, Part, Passes, Start, Sums, Tally};
 use coterie::{Context, Error};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::convert::{MatrixArg, SpaceArg, WeightsArg, matrix_of, weights_of};
+use crate::convert::{MatrixArg, SpaceArg, SpaceView, WeightsArg, matrix_of, weights_of};
 use crate::input::Input1;
 use crate::job::Job;
 use crate::partitioning::{Fit, fit_of};
@@ -18,8 +21,20 @@ type Rows<'py> = Bound<'py, PyArray2<f64>>;
 type TallyArg<'py> = (Input1<'py, f64>, Input1<'py, i64>, f64, bool);
 type TallyOut<'py> = (Values<'py>, Bound<'py, PyArray1<i64>>, f64, bool);
 
-/// The rows, their weights and the centres.
-type PartArg<'py> = (SpaceArg<'py>, WeightsArg<'py>, MatrixArg<'py>);
+/// The rows, their weights, the centres, and any notes on these very rows and their metric.
+type PartArg<'py> = (SpaceArg<'py>, WeightsArg<'py>, MatrixArg<'py>, Option<Py<KMeansNotes>>);
+
+/// What one pass over a part leaves for the next.
+#[pyclass(frozen, module = "coterie._core")]
+pub(crate) struct KMeansNotes(Mutex<Notes>);
+
+#[pymethods]
+impl KMeansNotes {
+    #[new]
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+}
 
 fn import(tally: &TallyArg<'_>, (count, width): (usize, usize)) -> PyResult<Tally> {
     let sums = Sums::import(tally.0.as_slice()?, tally.1.as_slice()?, width)
@@ -35,14 +50,24 @@ fn export(py: Python<'_>, tally: Tally) -> TallyOut<'_> {
 
 fn with_part<T: Send>(
     py: Python<'_>,
-    (space, weights, centres): &PartArg<'_>,
+    (space, weights, centres, notes): &PartArg<'_>,
     job: &Job<'_>,
     work: impl FnOnce(Part<'_>, &Context<'_>) -> coterie::Result<T> + Send,
 ) -> PyResult<T> {
     let (space, weights, centres) = (space.view()?, weights_of(weights)?, centres.view()?);
     job.run(py, |context| {
-        let (space, centres) = (space.check(context)?, centres.check(context)?);
-        work(Part::new((&space, weights), &centres, context)?, context)
+        // A second task on the same part does without them.
+        let mut notes = notes.as_ref().and_then(|notes| notes.get().0.try_lock().ok());
+        let space = match (space, &mut notes) {
+            (SpaceView::Dense(rows, metric), Some(notes)) => {
+                let shape = (rows.len, rows.width);
+                let matrix = notes.matrix((rows.values, rows.layout), shape, context)?;
+                Space::new(matrix, metric, context)?
+            }
+            (space, _) => space.check(context)?,
+        };
+        let centres = centres.check(context)?;
+        work(Part::new((&space, weights), &centres, notes.as_deref_mut(), context)?, context)
     })
 }
 

@@ -101,7 +101,8 @@ mod _core {
     use crate::job::thread_count;
     #[pymodule_export]
     use crate::kmeans_parts::{
-        kmeans_draw, kmeans_far_rows, kmeans_means, kmeans_merge, kmeans_passes, kmeans_tally,
+        KMeansNotes, kmeans_draw, kmeans_far_rows, kmeans_means, kmeans_merge, kmeans_passes,
+        kmeans_tally,
     };
     #[pymodule_export]
     use crate::maple::maple;

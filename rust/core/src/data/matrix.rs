@@ -47,16 +47,23 @@ impl<'a> Matrix<'a> {
         Self::checked(Values::OwnedF64(Arc::new(values)), width, Layout::RowMajor, context)
     }
 
+    /// Borrows the values of an earlier matrix, which had these ranges.
+    pub(crate) fn checked_before(
+        values: Floats<'a>,
+        layout: Layout,
+        ranges: &[(f64, f64)],
+    ) -> Self {
+        let (values, (low, high)) = (Values::Borrowed(values), ranges.iter().copied().unzip());
+        Self { len: values.count() / ranges.len(), values, layout, low, high }
+    }
+
     fn checked(
         values: Values<'a>,
         width: usize,
         layout: Layout,
         context: &Context,
     ) -> Result<Self> {
-        let count = match values.floats() {
-            Floats::F32(values) => values.len(),
-            Floats::F64(values) => values.len(),
-        };
+        let count = values.count();
         let len = count / width.max(1);
         check_shape(len, width)?;
         if len * width != count {
@@ -195,6 +202,13 @@ impl<'a> Matrix<'a> {
 }
 
 impl Values<'_> {
+    fn count(&self) -> usize {
+        match self.floats() {
+            Floats::F32(values) => values.len(),
+            Floats::F64(values) => values.len(),
+        }
+    }
+
     #[inline]
     fn floats(&self) -> Floats<'_> {
         match self {

@@ -9,7 +9,7 @@ mod prototypes;
 pub use coterie_kernels::Sums;
 pub use genetic::{Breeding, Crossover, Genetic, Mutation, Solution};
 pub use kmeans::{
-    BisectingKMeans, Drawn, FarRow, KMeans, KMeansFit, MiniBatchKMeans, Move, Part, Passes,
+    BisectingKMeans, Drawn, FarRow, KMeans, KMeansFit, MiniBatchKMeans, Move, Notes, Part, Passes,
     SplitTree, Start, Strategy, Stream, Tally, centre_distances, descend, nearest_centres,
     nearest_cost,
 };

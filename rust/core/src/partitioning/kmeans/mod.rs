@@ -8,6 +8,7 @@ mod bisecting;
 mod fitted;
 mod lloyd;
 mod mini_batch;
+mod notes;
 mod part;
 mod partitioned;
 mod repair;
@@ -28,6 +29,7 @@ pub use bisecting::{BisectingKMeans, SplitTree, Strategy, descend};
 pub use fitted::{centre_distances, nearest_centres, nearest_cost};
 use lloyd::Lloyd;
 pub use mini_batch::{MiniBatchKMeans, Stream};
+pub use notes::Notes;
 pub use part::{Drawn, FarRow, Move, Part, Tally};
 pub use partitioned::Passes;
 

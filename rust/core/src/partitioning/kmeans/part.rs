@@ -1,13 +1,14 @@
-//! What one pass of k-means asks of one part of the rows. Nothing is kept between passes.
+//! What one pass of k-means asks of one part of the rows.
 
 use std::collections::BinaryHeap;
 
 use coterie_kernels::Sums;
 
+use super::Notes;
 use super::repair::Furthest;
 use crate::context::{ranges, task_rows};
 use crate::data::{Matrix, Weights};
-use crate::distance::{Space, ToCentres};
+use crate::distance::{Points, Space, ToCentres};
 use crate::error::require;
 use crate::neighbors::Assigner;
 use crate::{Context, Result};
@@ -70,20 +71,24 @@ pub struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    /// Assigns the rows.
+    /// Assigns the rows. `notes` must be about no others.
     pub fn new(
         (space, weights): (&'a Space<'_>, Option<&'a [f64]>),
         centres: &Matrix<'_>,
+        notes: Option<&mut Notes>,
         context: &Context,
     ) -> Result<Self> {
         let (points, count) = (super::fitted::points_like(space, centres)?, centres.n_rows());
         let weights = Weights::new(weights, space.n_rows())?;
         let bytes = 48 * count * centres.width() + 32 * space.n_rows();
         context.reserve(bytes, "k-means", "use smaller partitions, or fewer clusters")?;
-        let centres = centres.to_vec();
-        let assigner = Assigner::new(points, (count, &centres), 1, context)?;
-        let labels = assigner.nearest(&centres, context)?;
-        Ok(Self { assigner, weights, centres, labels })
+        let values = centres.to_vec();
+        let assigner = Assigner::new(points, (count, &values), 1, context)?;
+        let labels = match (notes, points) {
+            (Some(notes), Points::Dense(vectors)) => notes.nearest(vectors, centres, context)?,
+            _ => assigner.nearest(&values, context)?,
+        };
+        Ok(Self { assigner, weights, centres: values, labels })
     }
 
     /// The tally, once the rows named in `moves` have changed cluster.
