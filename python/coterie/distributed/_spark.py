@@ -122,7 +122,9 @@ class SparkPartitions(Partitions):
         view = copy.copy(self)
         with _cancelled_on_interrupt(self._context()):
             if self._kept is None:
-                cells = _cells(self._to_read(), partial(tasks.pack, self.names, self.reader))
+                # A task that takes several partitions does not know their numbers.
+                placed = self._to_read().withColumn("partition", functions.spark_partition_id())
+                cells = _cells(placed, partial(tasks.pack, self.names, self.reader))
             else:
                 cells = self._kept.mapPartitions(partial(tasks.repack, self.reader))
                 cells = cells._reserialize(NoOpSerializer())

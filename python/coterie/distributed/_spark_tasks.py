@@ -68,8 +68,10 @@ def as_cells(make: Callable[[Iterable[Any]], Iterable[Any]], batches: Iterable[A
 
 
 def pack(names: list[str], reader: Reader, batches: Iterable[Any]) -> Iterator[Any]:
-    """The parts of one partition as buffers, for Spark to keep."""
-    return _packed(this_task()[0], on_parts(names, reader, to_keep, batches))
+    """The parts of one partition as buffers, for Spark to keep. A last column has its number."""
+    for partition, group in itertools.groupby(filter(len, batches), lambda at: at[-1][0].as_py()):
+        tables = _tables(names, (batch.remove_column(len(names)) for batch in group))
+        yield from _packed(partition, to_keep(reader.parts(partition, tables, this_task()[1])))
 
 
 def repack(reader: Reader, cells: Iterable[bytes]) -> Iterator[bytes]:
