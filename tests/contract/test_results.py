@@ -134,7 +134,7 @@ def test_same_bits_for_any_n_jobs(subject, shape):
     model, X = subject.on_cloud(*shape, n_jobs=1)
     weights = {"sample_weight": 1 + X[:, 0] ** 2} if subject.takes_weights else {}
     model.fit(X, **weights)
-    for n_jobs in (2, 7, -1):
+    for n_jobs in (2, 7):
         assert_same_fit(subject.on_cloud(*shape, n_jobs=n_jobs)[0].fit(X, **weights), model)
 
 

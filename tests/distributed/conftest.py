@@ -16,7 +16,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(engine))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def _workers():
     from distributed import LocalCluster
 
@@ -35,7 +35,7 @@ def cluster(_workers):
         yield client
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def spark():
     from pyspark.sql import SparkSession
 

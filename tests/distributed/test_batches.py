@@ -1,7 +1,5 @@
 """Sources of batches on one machine."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -19,6 +17,7 @@ from coterie.distributed._sample import reweighed_sample, sample
 from coterie.preprocessing import Standardizer
 from tests.distributed.splits import any_split, in_batches, pieces
 from tests.estimators import blobs, cloud
+from tests.support import python
 
 X = cloud(600, 3)
 TABLE = pd.DataFrame(X, columns=list("abc"))
@@ -163,19 +162,23 @@ def test_a_large_map_is_read_in_parts_and_stays_an_array(order, tmp_path, small_
     assert_allclose(found.to_numpy(), expected.transform(rows))
 
 
-def test_arrays_in_a_fit_and_its_labels_do_not_grow_with_the_rows(tmp_path, small_limits):
-    def peak(n_rows):
-        np.save(tmp_path / "rows.npy", cloud(n_rows, 3))
-        mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
-        tracemalloc.start()
-        try:
-            KMeans(4, max_iter=2, random_state=0).fit(mapped)
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    peak(2000)
-    assert peak(100_000) < peak(10_000) + 90_000
+def test_arrays_in_a_fit_and_its_labels_do_not_grow_with_the_rows(tmp_path):
+    # In this process, tracemalloc would count the threads of a cluster too.
+    code = """
+import tracemalloc, numpy as np
+from coterie import KMeans, _engines
+from coterie.distributed import _batches, _local
+_engines.LEAST_MAPPED_BYTES, _batches._BATCH_VALUES, _local._MOST_HELD_BYTES = 1000, 3000, 1000
+for n_rows in 2000, 10_000, 100_000:
+    np.save("rows.npy", np.random.default_rng(0).normal(size=(n_rows, 3)))
+    mapped = np.load("rows.npy", mmap_mode="r")
+    tracemalloc.start()
+    assert len(KMeans(4, max_iter=2, random_state=0).fit(mapped).labels_) == n_rows
+    print(tracemalloc.get_traced_memory()[1])
+    tracemalloc.stop()
+"""
+    _, small, large = map(int, python("-c", code, cwd=tmp_path).split())
+    assert large < small + 90_000
 
 
 def test_a_pipeline_labels_batches_and_other_columns_pass_through():

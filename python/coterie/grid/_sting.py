@@ -13,7 +13,7 @@ import numpy as np
 
 from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
-from coterie._engines import engine_of, is_partitioned, require_one_batch
+from coterie._engines import is_partitioned, require_one_batch
 from coterie._types import Array, StingGridChoice, StingTyping
 from coterie.grid._sting_index import Index, Layout, column_of
 from coterie.grid._sting_results import DISTRIBUTIONS, Cells, Regions
@@ -47,8 +47,8 @@ class STING(Clusterer):
     and type of distribution. `query` finds the regions with a given density, area and range of
     attributes. The clusters are the query with no condition, so attributes play no part in them.
 
-    After a fit on batches or partitions the index keeps no rows, so it refuses `delete` and exact
-    queries. The rows of a memory map are kept, unless it is wrapped in ``Batches``.
+    After a fit on batches, partitions or a large memory map the index keeps no rows, so it refuses
+    `delete` and exact queries. ``np.asarray(the_map)`` gives the fit in memory.
 
     Parameters
     ----------
@@ -140,8 +140,7 @@ class STING(Clusterer):
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Indexes the rows of `X`, each counted `sample_weight` times, and finds their clusters."""
-        # A memory map is an array too, whose rows `delete` and exact queries need.
-        if engine_of(X):
+        if is_partitioned(X):
             return self._fit_partitions(X, sample_weight)
         clusters, border = self._rules()
         rows, names = _input.numeric(X)
