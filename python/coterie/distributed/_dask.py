@@ -90,7 +90,8 @@ class DaskPartitions(Partitions):
             if len(work) <= _SMALL_WORK:
                 client, places = self._futures[0].client, range(len(self._futures))
                 runs = client.map(_run_pickled, places, self._futures, work=work, pure=False)
-                return functools.reduce(merge, client.gather(runs))
+                summaries: list[T] = client.gather(runs)
+                return functools.reduce(merge, summaries)
         results = self.each(task)
         merge_all = functools.partial(functools.reduce, merge)
         while len(results) > 1:
