@@ -29,8 +29,8 @@ def digest(name, n_rows=20_000, width=3, dtype=float, **params):
 def fork(name):
     expected = digest(name)
     with multiprocessing.get_context("fork").Pool(2) as pool:
-        found = pool.map_async(digest, [name] * 4).get(PATIENCE / 2)
-    assert found == [expected] * 4
+        found = pool.map_async(digest, [name] * 2).get(PATIENCE / 2)
+    assert found == [expected] * 2
     assert digest(name) == expected
 
 

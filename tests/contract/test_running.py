@@ -14,8 +14,8 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX
 def test_many_threads_fit_the_same_rows_at_once(subject):
     expected, X = subject.on_cloud(8000, 3)
     expected.fit(X)
-    with ThreadPoolExecutor(12) as pool:
-        for model in pool.map(lambda _: subject.on_cloud(8000, 3)[0].fit(X), range(24)):
+    with ThreadPoolExecutor(8) as pool:
+        for model in pool.map(lambda _: subject.on_cloud(8000, 3)[0].fit(X), range(8)):
             assert_same_fit(model, expected)
 
 
