@@ -57,7 +57,7 @@ def run(folder: Path, work: str, files: int) -> None:
     else:
         cells.append("")
     size = f"{sum(path.stat().st_size for path in paths) / 1e9:.1f} GB"
-    print("", work, size, *cells, f"{peak_memory() / 1e6:.0f} MB", "", sep=" | ", flush=True)
+    print(f"| {work}", size, *cells, f"{peak_memory() / 1e6:.0f} MB |", sep=" | ", flush=True)
 
 
 def main(folder: Path, *chosen: str) -> None:
