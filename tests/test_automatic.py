@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import coterie
 from benches.automatic_scores import blobs, customers, real, score, words
 from coterie import cluster, datasets
+from coterie._tables._table import Schema
 from coterie.automatic import _classes, _reading, _scaling, _valleys
 from coterie.metrics import adjusted_rand_score
 from tests.contract import test_containers
@@ -112,7 +113,7 @@ def test_a_town_on_the_date_line_is_one_cluster(rng):
 
 def test_the_map_is_true_to_great_circles_nearby(rng):
     degrees = rng.normal([60, 10], 0.5, (30, 2))
-    columns = coterie._table.Schema.of_numbers(np.array(["lat", "lon"], object), 2).columns
+    columns = Schema.of_numbers(np.array(["lat", "lon"], object), 2).columns
     _scaling.Globe.find(list(columns), degrees).flatten(flat := degrees.copy())
     angles = coterie.distance.pdist(np.radians(degrees), metric="haversine")
     assert_allclose(coterie.distance.pdist(flat), np.degrees(angles), rtol=1e-3)

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from coterie import DBSCAN, KMeans
-from coterie._table import BLANK, UNSEEN, Schema
+from coterie._tables._table import BLANK, UNSEEN, Schema
 from coterie.distance import Gower, pairwise, pdist
 
 PARIS = ZoneInfo("Europe/Paris")

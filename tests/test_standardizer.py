@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from coterie import DBSCAN, KMeans
-from coterie._table import Schema
+from coterie._tables._table import Schema
 from coterie.preprocessing import Standardizer
 from tests.test_columns import LIBRARIES, each_library, everything
 

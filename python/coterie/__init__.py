@@ -16,10 +16,10 @@ if TYPE_CHECKING:
         plot,
         preprocessing,
     )
-    from coterie._choose_k import ChosenK, choose_k
-    from coterie._describe import describe
-    from coterie._description import ClusterSummary, Description, Trait
-    from coterie._matching import match_labels
+    from coterie._choosing._choose_k import ChosenK, choose_k
+    from coterie._describing._describe import describe
+    from coterie._describing._description import ClusterSummary, Description, Trait
+    from coterie._describing._matching import match_labels
     from coterie._saving import load, save
     from coterie._sklearn import NotFittedError
     from coterie.automatic import AutoCluster, Clustering, cluster
@@ -114,10 +114,10 @@ __all__ = [
 
 #: The names that each module gives. A module is imported on first use, so a start is quick.
 _EXPORTS = {
-    "_choose_k": "ChosenK choose_k",
-    "_describe": "describe",
-    "_description": "ClusterSummary Description Trait",
-    "_matching": "match_labels",
+    "_choosing._choose_k": "ChosenK choose_k",
+    "_describing._describe": "describe",
+    "_describing._description": "ClusterSummary Description Trait",
+    "_describing._matching": "match_labels",
     "_saving": "load save",
     "_sklearn": "NotFittedError",
     "automatic": "AutoCluster Clustering cluster",

@@ -8,8 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from coterie import _cells, _parameters, _stream, _table, _wild
-from coterie._table import BLANK, UNSEEN, Column, Schema, Types
+from coterie import _parameters, _wild
+from coterie._spaces import _stream
+from coterie._tables import _cells, _table
+from coterie._tables._table import BLANK, UNSEEN, Column, Schema, Types
 from coterie._types import Array, ConceptColumns, ConceptRows
 
 #: "auto", one number for every numeric column, or one for each by name or in turn.

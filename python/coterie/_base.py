@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from coterie import _input, _job, _parameters, _sklearn
+from coterie._answers import Form
 from coterie._engines import engine_of, is_partitioned
-from coterie._predictions import Form, on_partitions
+from coterie._predictions import on_partitions
 from coterie._types import Array, Sparse
 
 if TYPE_CHECKING:

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _sparse
+from coterie._answers import LABELS
 from coterie._base import Clusterer, Transformer
 from coterie._engines import TOO_MANY_LEVELS, is_partitioned
-from coterie._predictions import LABELS, on_partitions, summed_score
+from coterie._predictions import on_partitions, summed_score
 from coterie._types import Array, Sparse
 from coterie._warn import warn_if_fewer
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _core, _input, _job, _parameters, _space
+from coterie import _core, _input, _job, _parameters
+from coterie._spaces import _space
 from coterie._types import Array, Space
 
 #: What Newick leaves unquoted. An underscore is not, since bare it stands for a space.

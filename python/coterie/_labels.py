@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _cells, _input
-from coterie._column import in_order
+from coterie import _input
+from coterie._tables import _cells
+from coterie._tables._column import in_order
 from coterie._types import Array
 
 

@@ -5,31 +5,17 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
+from coterie._answers import LABELS, Asking, Form
 from coterie._engines import is_partitioned
 from coterie._types import Array
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-class Form(NamedTuple):
-    """What an answer looks like. A lazy result must say so before it is computed."""
-
-    #: The name of its column in a table.
-    name: str
-    #: ``np.floating`` stands for the precision of an array.
-    dtype: type[np.generic]
-    #: Values for each row, or ``None`` for a single one.
-    width: int | None = None
-
-
-LABELS = Form("cluster", np.int32)
 
 
 def on_partitions(model: Any, method: str, X: Any, form: Form, /, **options: Any) -> Any:
@@ -44,18 +30,6 @@ def on_partitions(model: Any, method: str, X: Any, form: Form, /, **options: Any
         is_single = getattr(data.example(), "dtype", None) == np.float32
         form = form._replace(dtype=np.float32 if is_single else np.float64)
     return data.answer(asking, form)
-
-
-@dataclass(frozen=True)
-class Asking:
-    """A call of a model's method on one part."""
-
-    model: Any
-    method: str
-    options: dict[str, Any]
-
-    def __call__(self, part: Any) -> Any:
-        return getattr(self.model, self.method)(part.rows, **self.options)
 
 
 def weighted_total(model: Any, method: str, X: Any, sample_weight: Any) -> tuple[float, float]:

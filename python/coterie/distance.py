@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _core, _input, _job, _parameters, _space
-from coterie._metric import Gower, Minkowski
+from coterie import _core, _input, _job, _parameters
+from coterie._spaces import _space
+from coterie._spaces._metric import Gower, Minkowski
 from coterie._types import Array
 
 __all__ = ["Gower", "Minkowski", "from_similarities", "pairwise", "pdist"]

@@ -16,9 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _core, _input, _job, _labels, _parameters, _space
+from coterie import _core, _input, _job, _labels, _parameters
 from coterie._attributes import Acuity, Attributes
-from coterie._table import Types
+from coterie._spaces import _space
+from coterie._tables._table import Types
 from coterie._types import Array, RandomState, Space
 
 __all__ = [

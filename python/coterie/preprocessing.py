@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _core, _frames, _input, _job, _parameters
+from coterie import _core, _input, _job, _parameters
 from coterie._base import Transformer
 from coterie._shrinking import Shrinking
-from coterie._table import Schema
+from coterie._tables import _frames
+from coterie._tables._table import Schema
 from coterie._types import Array
 
 __all__ = ["Shrinking", "Standardizer"]

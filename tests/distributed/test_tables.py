@@ -13,7 +13,7 @@ from scipy import sparse
 import coterie
 from coterie import CLARA, CLARANS, KMedoids, KModes, KPrototypes
 from coterie._engines import MOST_LEVELS
-from coterie._table import Schema
+from coterie._tables._table import Schema
 from coterie.distance import Gower, Minkowski
 from coterie.distributed import Batches
 from coterie.distributed._open import open_partitions

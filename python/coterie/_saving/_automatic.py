@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from coterie._labelled import LabelledRows
 from coterie._saving._forms import Either, Part, Saved, Size
-from coterie._table import Schema
+from coterie._spaces._labelled import LabelledRows
+from coterie._tables._table import Schema
 from coterie.automatic._plan import Plan
 from coterie.automatic._projection import Projection
 from coterie.automatic._reading import Reader

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from coterie import _attributes, _core
-from coterie._clock import Clock
-from coterie._column import CODED_KINDS, NONZERO, NUMERIC_KINDS, Column
 from coterie._dendrogram import Dendrogram
-from coterie._labelled import LabelledRows
-from coterie._metric import Gower, Minkowski
-from coterie._mixed import Encoder
 from coterie._saving._forms import ANY, Both, Either, Part, Same, Saved, Size, Where, are_ends
-from coterie._space import _NAMES, Bound
-from coterie._table import Schema
+from coterie._spaces._labelled import LabelledRows
+from coterie._spaces._metric import Gower, Minkowski
+from coterie._spaces._mixed import Encoder
+from coterie._spaces._space import _NAMES, Bound
+from coterie._tables._clock import Clock
+from coterie._tables._column import CODED_KINDS, NONZERO, NUMERIC_KINDS, Column
+from coterie._tables._table import Schema
 from coterie._types import Array, Encoded
 from coterie.density._denclue import _Survey
 from coterie.density._optics import _Steepness

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 import coterie
-from coterie import _input, _space
+from coterie import _input
 from coterie._base import Estimator
 from coterie._dendrogram import Dendrogram
-from coterie._labelled import LabelledRows
 from coterie._saving._automatic import AUTOMATIC_PARTS, plan_suits
 from coterie._saving._forms import Either, Part, Saved, Size, Where
 from coterie._saving._parts import (
@@ -27,6 +26,8 @@ from coterie._saving._parts import (
     is_linkage,
     rows,
 )
+from coterie._spaces import _space
+from coterie._spaces._labelled import LabelledRows
 from coterie.model._gaussians import FORMS, covariance_shape
 
 _PARTS = PARTS | AUTOMATIC_PARTS

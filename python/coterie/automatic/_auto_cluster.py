@@ -10,9 +10,9 @@ import numpy as np
 
 from coterie import _input, _job, _parameters, _sparse
 from coterie._base import Clusterer
-from coterie._labelled import LabelledRows
 from coterie._predictions import by_partition
-from coterie._table import Types
+from coterie._spaces._labelled import LabelledRows
+from coterie._tables._table import Types
 from coterie._types import Array, RandomState
 from coterie.automatic import _plan, _projection, _reading, _scaling
 from coterie.automatic._plan import Plan

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from coterie._copies import originals
-from coterie._table import Schema
+from coterie._tables._table import Schema
 from coterie._types import Array
 from coterie.automatic import _classes, _scaling, _search
 from coterie.automatic._scaling import Scaling

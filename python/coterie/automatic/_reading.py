@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _cells, _input, _table
-from coterie._table import Schema, Types
+from coterie import _input
+from coterie._tables import _cells, _table
+from coterie._tables._table import Schema, Types
 from coterie._types import Array
 
 #: The cells that are encoded at a time.

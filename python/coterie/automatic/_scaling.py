@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from coterie import _wild
-from coterie._table import Column
+from coterie._tables._table import Column
 from coterie._types import Array
 from coterie.automatic import _projection
 from coterie.automatic._projection import Projection

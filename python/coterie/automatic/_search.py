@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from coterie._labelled import LabelledRows
+from coterie._spaces._labelled import LabelledRows
 from coterie._types import Array
 from coterie.automatic import _mixtures
 from coterie.automatic._trees import Tree

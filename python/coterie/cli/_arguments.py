@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from coterie import __version__
-from coterie._column import CODED_KINDS, NUMERIC_KINDS
+from coterie._tables._column import CODED_KINDS, NUMERIC_KINDS
 from coterie.cli._errors import UsageError, choices
 
 _KINDS = NUMERIC_KINDS + CODED_KINDS

@@ -15,7 +15,7 @@ import duckdb
 
 import coterie
 from coterie._base import Clusterer
-from coterie._column import NUMERIC_KINDS
+from coterie._tables._column import NUMERIC_KINDS
 from coterie._text import harmless
 from coterie.cli import _method, _outputs, _reading, _recall, _rows, _source, _summary, _terminal
 from coterie.cli._errors import CommandError, UsageError, choices

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 import coterie
-from coterie import _cells
 from coterie._base import Clusterer, Estimator
+from coterie._tables import _cells
 from coterie.automatic._reading import _why_useless
 from coterie.cli import _terminal
 from coterie.cli._errors import CommandError, UsageError, choices, option

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from coterie._base import Estimator
-from coterie._table import Column, Schema
+from coterie._tables._table import Column, Schema
 from coterie.cli import _terminal
 from coterie.cli._errors import CommandError, shown
 from coterie.cli._reading import Table

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import coterie.plot
 from coterie import _text
-from coterie._description import Description
+from coterie._describing._description import Description
 from coterie._types import Array
 from coterie.cli import _summary, _terminal
 from coterie.cli._reading import Table

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from coterie import _cells, _labels, _parameters
+from coterie import _labels, _parameters
+from coterie._tables import _cells
 from coterie._types import Array
 
 Sizes: TypeAlias = int | Sequence[int] | Array | None

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from coterie import _core, _input, _parameters, _space
+from coterie import _core, _input, _parameters
 from coterie._base import Clusterer
 from coterie._engines import engine_of
-from coterie._labelled import LabelledRows
 from coterie._predictions import by_partition
+from coterie._spaces import _space
+from coterie._spaces._labelled import LabelledRows
 from coterie._types import Array
 
 if TYPE_CHECKING:

@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters
+from coterie._answers import Form
 from coterie._base import Clusterer
-from coterie._predictions import Form, by_partition
+from coterie._predictions import by_partition
 from coterie._types import Array
 from coterie._warn import warn
 

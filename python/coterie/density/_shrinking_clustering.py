@@ -9,9 +9,9 @@ import numpy as np
 
 from coterie import _box, _core, _input, _parameters, _wild
 from coterie._base import Clusterer
-from coterie._labelled import LabelledRows
 from coterie._predictions import by_partition
 from coterie._shrinking import rules_of
+from coterie._spaces._labelled import LabelledRows
 from coterie._types import Array
 
 

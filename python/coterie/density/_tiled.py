@@ -19,14 +19,15 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from coterie import _core, _input, _space
+from coterie import _core, _input
+from coterie._answers import LABELS, Form
 from coterie._engines import engine_of
-from coterie._labelled import LabelledRows
-from coterie._predictions import LABELS, Form
+from coterie._spaces import _space
+from coterie._spaces._labelled import LabelledRows
 from coterie._types import Array
 from coterie.density._tiling import Layout, arrived, checked_rows, joined, lay_out
-from coterie.distributed._exchange import Group, Groups, count_pass, gather, rows_by_group, scatter
-from coterie.distributed._open import open_partitions
+from coterie.distributed._exchange import Group, Groups, count_pass, gather, rows_by_group
+from coterie.distributed._open import open_partitions, scatter
 from coterie.distributed._part import Part
 from coterie.distributed._partitions import Partitions
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _core, _job, _space
-from coterie._metric import Minkowski
+from coterie import _core, _job
+from coterie._spaces import _space
+from coterie._spaces._metric import Minkowski
 from coterie._types import Array
 from coterie.distributed import _tiles
 from coterie.distributed._exchange import gather

@@ -16,7 +16,7 @@ import dask.array as da
 import numpy as np
 from dask.sizeof import sizeof
 
-from coterie._predictions import Form
+from coterie._answers import Form
 from coterie._types import Array
 from coterie.distributed._part import Notes, Part, Reader, Weighted, answers, to_keep
 from coterie.distributed._partitions import Partitions

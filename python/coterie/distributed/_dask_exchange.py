@@ -16,7 +16,7 @@ import dask.bag as db
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
-from coterie._predictions import Form
+from coterie._answers import Form
 from coterie.distributed._dask import _THREADS, DaskPartitions, delayed
 from coterie.distributed._exchange import (
     Ask,

@@ -13,8 +13,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 import numpy as np
 
 from coterie import _job
-from coterie._engines import engine_of
-from coterie._predictions import Form
+from coterie._answers import Form
 from coterie._types import Array
 from coterie.distributed._part import Part
 from coterie.distributed._partitions import Partitions
@@ -73,17 +72,6 @@ class Groups(ABC):
     @abstractmethod
     def answer(self, data: Any, ask: Ask, reply: Reply, form: Form, as_column: bool) -> Any:
         """Like `Partitions.answer` or `with_column`, with each row answered by a group."""
-
-
-def scatter(data: Any, post: Callable[[Part], Mail], count: int) -> Groups:
-    """The `count` groups of what the parts of a Dask collection or a Spark table send. Lazy."""
-    if engine_of(data.source) == "dask":
-        from coterie.distributed._dask_exchange import DaskGroups
-
-        return DaskGroups.of(data, post, count)
-    from coterie.distributed._spark_exchange import SparkGroups
-
-    return SparkGroups.of(data, post, count)
 
 
 def gather(data: Partitions, task: Callable[[Part], T]) -> list[T]:

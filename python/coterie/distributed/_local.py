@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from coterie import _input
-from coterie._predictions import Form
+from coterie._answers import Form
 from coterie._types import Array
 from coterie.distributed._batches import Batches
 from coterie.distributed._part import Part, Reader, Weighted, answers

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 from coterie import _input
-from coterie._base import Estimator
+from coterie._answers import LABELS, Asking
 from coterie._engines import engine_of, is_partitioned
-from coterie._predictions import LABELS, Asking
+from coterie.distributed._exchange import Groups, Mail
 from coterie.distributed._local import LocalPartitions
+from coterie.distributed._part import Part
 from coterie.distributed._partitions import Partitions
 
 
@@ -25,6 +27,17 @@ def open_partitions(X: Any, sample_weight: Any = None, n_jobs: int | None = None
 
         return SparkPartitions(X, sample_weight)
     return LocalPartitions(X, sample_weight, n_jobs)
+
+
+def scatter(data: Any, post: Callable[[Part], Mail], count: int) -> Groups:
+    """The `count` groups of what the parts of a Dask collection or a Spark table send. Lazy."""
+    if engine_of(data.source) == "dask":
+        from coterie.distributed._dask_exchange import DaskGroups
+
+        return DaskGroups.of(data, post, count)
+    from coterie.distributed._spark_exchange import SparkGroups
+
+    return SparkGroups.of(data, post, count)
 
 
 def add_clusters(model: Any, X: Any, column: str = "cluster") -> Any:
@@ -45,7 +58,8 @@ def add_clusters(model: Any, X: Any, column: str = "cluster") -> Any:
     """
     if not is_partitioned(X):
         raise TypeError(f"X is a {type(X).__name__} in memory; use predict, or wrap it in Batches")
-    if isinstance(model, Estimator):
+    is_ours = hasattr(type(model), "_check_fitted")
+    if is_ours:
         model._check_fitted()
     data = open_partitions(X)
     if (frame := _input.as_frame(data.example())) is not None and column in frame.columns:
@@ -53,5 +67,5 @@ def add_clusters(model: Any, X: Any, column: str = "cluster") -> Any:
     if tiled := getattr(model, "_tiled", None):
         return tiled.answer(data, LABELS._replace(name=column), as_column=True)
     # The result is lazy, and a refit of a pipeline changes its steps in place.
-    model = copy.copy(model) if isinstance(model, Estimator) else copy.deepcopy(model)
+    model = copy.copy(model) if is_ours else copy.deepcopy(model)
     return data.with_column(Asking(model, "predict", {}), LABELS._replace(name=column))

@@ -13,8 +13,8 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from coterie import _input, _lists, _sparse
+from coterie._answers import Form
 from coterie._engines import engine_of
-from coterie._predictions import Form
 from coterie._types import Array
 from coterie.distributed._batches import Batches
 from coterie.distributed._part import INPUT_ERRORS, Part, Reader

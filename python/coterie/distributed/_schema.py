@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie import _cells, _column
-from coterie._cells import BLANK, Cells, Numbers, Times, Words
-from coterie._column import NONZERO, Column
 from coterie._engines import MOST_LEVELS, TOO_MANY_LEVELS
-from coterie._table import Schema, Types, blaming, wanted_kinds
+from coterie._tables import _cells, _column
+from coterie._tables._cells import BLANK, Cells, Numbers, Times, Words
+from coterie._tables._column import NONZERO, Column
+from coterie._tables._table import Schema, Types, blaming, wanted_kinds
 from coterie._types import Array
 from coterie.distributed._part import Part
 from coterie.distributed._partitions import Partitions, check_batch_width

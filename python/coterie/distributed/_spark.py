@@ -19,7 +19,7 @@ from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
 
 from coterie import _lists
-from coterie._predictions import Form
+from coterie._answers import Form
 from coterie._types import Array
 from coterie.distributed import _spark_tasks as tasks
 from coterie.distributed._part import Part, Reader

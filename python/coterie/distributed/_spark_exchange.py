@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions
 
-from coterie._predictions import Form
+from coterie._answers import Form
 from coterie.distributed._exchange import Ask, Group, Groups, Mail, Reply, rows_by_group
 from coterie.distributed._part import Part
 from coterie.distributed._spark import SparkPartitions, _cancelled_on_interrupt

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from pyspark import TaskContext, cloudpickle
 
 from coterie import _lists
-from coterie._predictions import Form
+from coterie._answers import Form
 from coterie.distributed._part import Part, Reader, answers, to_keep
 
 Task: TypeAlias = Callable[[Iterable[Part]], Any]

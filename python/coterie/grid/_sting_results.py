@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
+from coterie._answers import LABELS, Asking
 from coterie._engines import is_partitioned
-from coterie._predictions import LABELS, Asking
 from coterie._types import Array, StingCells, StingRegions, StingStatistics
 from coterie.grid._sting_index import Layout
 

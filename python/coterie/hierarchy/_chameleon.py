@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _core, _parameters, _space
+from coterie import _core, _parameters
 from coterie._base import Clusterer
 from coterie._dendrogram import Dendrogram
-from coterie._labelled import LabelledRows
 from coterie._predictions import by_partition
+from coterie._spaces import _space
+from coterie._spaces._labelled import LabelledRows
 from coterie._types import Array
 from coterie._warn import warn_if_fewer
 

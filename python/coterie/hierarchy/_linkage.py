@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from coterie import _core, _job, _parameters, _space
+from coterie import _core, _job, _parameters
 from coterie._dendrogram import Dendrogram, rows_or_distances
+from coterie._spaces import _space
 from coterie._types import Array
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")

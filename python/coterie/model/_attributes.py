@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie import _wild
-from coterie._table import BLANK, Column
+from coterie._tables._table import BLANK, Column
 from coterie._types import Array
 
 #: With this deviation, in steps, a normal density adds up to 1 over any lattice, to four digits.

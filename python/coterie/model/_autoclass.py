@@ -11,9 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
+from coterie._answers import Form
 from coterie._base import Clusterer
-from coterie._predictions import Form, by_partition
-from coterie._table import Schema, Types
+from coterie._predictions import by_partition
+from coterie._tables._table import Schema, Types
 from coterie._types import Array, RandomState
 from coterie.model import _attributes, _class_report
 from coterie.model._attributes import Attribute, Encoded

@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from coterie import _cells, _parameters
+from coterie import _parameters
 from coterie._attributes import Acuity, Attributes
 from coterie._base import Clusterer
 from coterie._engines import require_one_batch
 from coterie._predictions import by_partition
-from coterie._table import BLANK, Types
+from coterie._tables import _cells
+from coterie._tables._table import BLANK, Types
 from coterie._types import Array, ConceptRows
 from coterie._warn import warn
 from coterie.model._concept_tree import ConceptTree

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coterie import _parameters
-from coterie._table import Column, Schema
+from coterie._tables._table import Column, Schema
 from coterie._types import Array
 
 

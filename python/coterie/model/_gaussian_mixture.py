@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters, _sklearn
+from coterie._answers import Form
 from coterie._base import Clusterer
 from coterie._engines import is_partitioned
-from coterie._predictions import Form, by_partition, checked_weights, weighted_total
+from coterie._predictions import by_partition, checked_weights, weighted_total
 from coterie._types import Array, RandomState
 from coterie._warn import warn
 from coterie.model import _em

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
+from coterie._answers import Form
 from coterie._base import Clusterer, Transformer
 from coterie._engines import is_partitioned
-from coterie._predictions import Form, by_partition, weighted_total
+from coterie._predictions import by_partition, weighted_total
 from coterie._types import Array, Job, RandomState
 from coterie._warn import warn
 from coterie.hierarchy import AgglomerativeClustering

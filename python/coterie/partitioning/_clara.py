@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from coterie import _core, _parameters, _space
+from coterie import _core, _parameters
+from coterie._spaces import _space
 from coterie._types import RandomState
 from coterie.partitioning._medoids import MedoidModel, is_eager
 

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie import _core, _input, _job, _mixed, _space
-from coterie._space import Bound
+from coterie import _core, _input, _job
+from coterie._spaces import _mixed, _space
+from coterie._spaces._space import Bound
 from coterie._types import Array, Encoded, Space
 from coterie.distributed._part import Part
 from coterie.distributed._partitions import Partitions, add

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from coterie import _core, _parameters, _space
+from coterie import _core, _parameters
+from coterie._spaces import _space
 from coterie._types import RandomState
 from coterie.partitioning._medoids import MedoidModel
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coterie._table import UNSEEN, Column, Schema
+from coterie._tables._table import UNSEEN, Column, Schema
 from coterie._types import Array
 
 #: Cells that are transposed at a time, so that both sides stay in the cache.

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from coterie import _core, _input, _parameters, _space
+from coterie import _core, _input, _parameters
 from coterie._centres import Centred
 from coterie._engines import is_partitioned
 from coterie._predictions import by_partition, summed_score
+from coterie._spaces import _space
 from coterie._types import Array, Space
 
 

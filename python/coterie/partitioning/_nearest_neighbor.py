@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from coterie import _core, _parameters, _space, _stream
+from coterie import _core, _parameters
 from coterie._base import Clusterer
 from coterie._engines import require_one_batch
 from coterie._predictions import by_partition
+from coterie._spaces import _space, _stream
 from coterie._types import Array, Space
 
 _NO_LABELS = np.empty(0, np.int32)

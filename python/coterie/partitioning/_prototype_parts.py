@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from coterie import _core, _input, _mixed
-from coterie._table import Schema
+from coterie import _core, _input
+from coterie._spaces import _mixed
+from coterie._tables._table import Schema
 from coterie._types import Array, Encoded, PrototypeModel, PrototypeSummary, PrototypeTally
 from coterie.distributed._part import Part
 from coterie.distributed._partitions import Partitions, add

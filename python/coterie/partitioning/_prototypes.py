@@ -11,7 +11,7 @@ from coterie import _core, _input, _job, _parameters
 from coterie._centres import Centred
 from coterie._engines import is_partitioned
 from coterie._predictions import by_partition, summed_score
-from coterie._table import Schema, Types
+from coterie._tables._table import Schema, Types
 from coterie._types import Array, PrototypeFit, PrototypeModel, PrototypeSettings, RandomState
 from coterie._warn import warn
 from coterie.partitioning import _codes

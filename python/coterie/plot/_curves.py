@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coterie import _core, _job, _parameters, _space, metrics
-from coterie._choose_k import ChosenK
+from coterie import _core, _job, _parameters, metrics
+from coterie._choosing._choose_k import ChosenK
+from coterie._spaces import _space
 from coterie.density import OPTICS
 from coterie.plot import _drawing
 from coterie.plot._drawing import ACCENT, INK

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from coterie import _input, _text
-from coterie._table import Column, Schema
+from coterie._tables._table import Column, Schema
 from coterie._types import Array
 from coterie.plot import _drawing
 from coterie.plot._groups import Groups

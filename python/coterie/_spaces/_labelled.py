@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _core, _space
+from coterie import _core
+from coterie._spaces import _space
 from coterie._types import Array, Space
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-from coterie._cells import Times
+from coterie._tables._cells import Times
 from coterie._types import Array
 
 #: Floats with NaN for a blank, or times.

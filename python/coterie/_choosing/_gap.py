@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _frames, _input
-from coterie._sweep import Sweep
-from coterie._table import Schema
+from coterie import _input
+from coterie._choosing._sweep import Sweep
+from coterie._tables import _frames
+from coterie._tables._table import Schema
 from coterie._types import Array, Encoded
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _cells, _column, _mixed, _space
-from coterie._table import Schema
+from coterie._spaces import _mixed, _space
+from coterie._tables import _cells, _column
+from coterie._tables._table import Schema
 from coterie._types import Encoded, Space
 
 _OPEN_KINDS = ("nominal", "nominal_indicators", "symmetric_binary")

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie import _cells, _core, _gap, _input, _job, _parameters
+from coterie import _core, _input, _job, _parameters
+from coterie._choosing import _gap
+from coterie._choosing._k_scores import Scorer, members
+from coterie._choosing._sweep import Recipe, Sweep, is_numeric
 from coterie._copies import originals
-from coterie._k_scores import Scorer, members
-from coterie._sweep import Recipe, Sweep, is_numeric
+from coterie._tables import _cells
 from coterie._types import Array, Encoded, RandomState
 from coterie._warn import warn
 from coterie.model import GaussianMixture

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from coterie import _input, _mixed, _parameters, _sparse
-from coterie._metric import Gower, Minkowski
+from coterie import _input, _parameters, _sparse
+from coterie._spaces import _mixed
+from coterie._spaces._metric import Gower, Minkowski
 from coterie._types import Array, Encoded, NativeMetric, Space, Sparse
 from coterie._warn import warn
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie import _input, _space
+from coterie import _input
 from coterie._base import Estimator
 from coterie._dendrogram import Dendrogram
-from coterie._table import Schema
+from coterie._spaces import _space
+from coterie._tables._table import Schema
 from coterie._types import Array, Encoded, NativeColumn, Space
 from coterie.distance import Gower
 from coterie.hierarchy import DIANA, AgglomerativeClustering, Chameleon

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _cells
-from coterie._cells import BLANK, CellError, Cells, Numbers, Times, Words
-from coterie._clock import Clock
+from coterie._tables import _cells
+from coterie._tables._cells import BLANK, CellError, Cells, Numbers, Times, Words
+from coterie._tables._clock import Clock
 from coterie._types import Array
 
 #: The code of a level that the fit did not see.

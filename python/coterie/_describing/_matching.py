@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from coterie import _labels
-from coterie._traits import tally
+from coterie._describing._traits import tally
 from coterie._types import Array
 
 

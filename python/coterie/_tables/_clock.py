@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie._cells import TimeForm, Times
+from coterie._tables._cells import TimeForm, Times
 from coterie._types import Array
 
 _DAY = 86_400

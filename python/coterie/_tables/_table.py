@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from coterie import _cells, _column, _input, _parameters
-from coterie._cells import BLANK
-from coterie._column import CODED_KINDS, NUMERIC_KINDS, UNSEEN, Column
+from coterie import _input, _parameters
+from coterie._tables import _cells, _column
+from coterie._tables._cells import BLANK
+from coterie._tables._column import CODED_KINDS, NUMERIC_KINDS, UNSEEN, Column
 from coterie._types import Array
 
 __all__ = ["BLANK", "UNSEEN", "Column", "Schema", "Types"]

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie import _cells, _input, _labels, _parameters, _sparse, _table, _text
-from coterie._description import ClusterSummary, Description, Layout, Trait, title
-from coterie._table import BLANK, Column, Schema, Types
-from coterie._traits import Conditions, Survey
+from coterie import _input, _labels, _parameters, _sparse, _text
+from coterie._describing._description import ClusterSummary, Description, Layout, Trait, title
+from coterie._describing._traits import Conditions, Survey
+from coterie._tables import _cells, _table
+from coterie._tables._table import BLANK, Column, Schema, Types
 from coterie._types import Array
 
 

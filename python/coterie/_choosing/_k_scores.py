@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _core, _job, _space
-from coterie._sweep import Fit, Sweep
-from coterie._table import BLANK
-from coterie._traits import tally
+from coterie import _core, _job
+from coterie._choosing._sweep import Fit, Sweep
+from coterie._describing._traits import tally
+from coterie._spaces import _space
+from coterie._tables._table import BLANK
 from coterie._types import Array, Space
 from coterie.model import SOM
 

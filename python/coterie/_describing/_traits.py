@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie._table import BLANK
+from coterie._tables._table import BLANK
 from coterie._types import Array, Sparse
 
 #: A weaker condition is not worth a reader's time.

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from coterie import _cells, _input, _metric
-from coterie._column import NONZERO, NUMERIC_KINDS
-from coterie._metric import Gower
-from coterie._table import BLANK, UNSEEN, Column, Schema
+from coterie import _input
+from coterie._spaces import _metric
+from coterie._spaces._metric import Gower
+from coterie._tables import _cells
+from coterie._tables._column import NONZERO, NUMERIC_KINDS
+from coterie._tables._table import BLANK, UNSEEN, Column, Schema
 from coterie._types import Array, Encoded, NativeColumn
 
 #: The kind that each metric gives to every column.

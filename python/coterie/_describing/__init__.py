@@ -1,0 +1,1 @@
+"""Saying what clusters are, and which earlier cluster each one continues."""

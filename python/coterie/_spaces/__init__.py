@@ -1,0 +1,1 @@
+"""Rows bound to a metric, in the form that the core measures."""
