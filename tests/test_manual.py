@@ -126,3 +126,6 @@ def test_public_names_and_methods_have_docstrings(name):
         for each, value in ({name: module} | public).items()
     }
     assert [each for each, text in texts.items() if not text or text.startswith(f"{each}(")] == []
+    for each, cls in public.items():
+        for field in getattr(cls, "__dataclass_fields__", ()):
+            assert field[0] == "_" or re.search(rf"\b{field}\b", texts[each]), (each, field)

@@ -156,8 +156,9 @@ class Estimator:
 
 
 class _LazyLabels:
-    """``labels_`` after a fit on partitions. A fit in memory sets an attribute that hides this."""
+    """The cluster of each fitted row. After a fit on partitions, its first use reads them again."""
 
+    # A fit in memory sets an attribute that hides this descriptor.
     def __get__(self, model: Any, owner: type) -> Any:
         if (fitted_on := getattr(model, "_fitted_on", None)) is None:
             raise AttributeError(
@@ -214,7 +215,7 @@ class Transformer(Estimator):
         raise NotImplementedError
 
     def transform(self, X: Any) -> Any:
-        """The new columns, in the container chosen by `set_output`."""
+        """The new columns that the class describes, in the container chosen by `set_output`."""
         if not is_partitioned(X):
             return self._as_chosen(self._transform(X), X)
         names = self.get_feature_names_out().tolist()

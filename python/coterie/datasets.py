@@ -24,8 +24,22 @@ def make_blobs(
 ) -> tuple[Array, Array]:
     """Round Gaussian clusters.
 
-    `n_samples` is a total, or the size of each cluster. `centers` is a number of centres to draw
-    from `center_box` (by default 3), or the centres themselves.
+    Parameters
+    ----------
+    n_samples : int or sequence of int, default=100
+        A total, or the size of each cluster.
+    n_features : int, default=2
+        Columns, unless the centres are given.
+    centers : int or array, optional
+        A number of centres to draw, or the centres. By default 3, or one for each size.
+    cluster_std : float or sequence of float, default=1.0
+        The deviation of all clusters, or of each.
+    center_box : (float, float), default=(-10.0, 10.0)
+        The range that centres are drawn from.
+    shuffle : bool, default=True
+        Otherwise, rows are sorted by label.
+    random_state : int, RandomState or Generator, optional
+        Decides the rows.
 
     Examples
     --------
@@ -66,7 +80,10 @@ def make_moons(
     noise: float | None = None,
     random_state: RandomState = None,
 ) -> tuple[Array, Array]:
-    """Two interlocking half circles of radius 1, with Gaussian `noise` of that deviation."""
+    """Two interlocking half circles of radius 1, with Gaussian `noise` of that deviation.
+
+    `n_samples`, `shuffle` and `random_state` are as in `make_blobs`.
+    """
     rng = np.random.default_rng(_parameters.seed(random_state))
     labels = _labels(n_samples, 2)
     upper = np.exp(1j * np.pi * _along(labels))
@@ -83,7 +100,10 @@ def make_circles(
     random_state: RandomState = None,
     factor: float = 0.8,
 ) -> tuple[Array, Array]:
-    """A circle of radius 1 around one of radius `factor`, with Gaussian `noise`."""
+    """A circle of radius 1 around one of radius `factor`, with Gaussian `noise`.
+
+    `n_samples`, `shuffle` and `random_state` are as in `make_blobs`.
+    """
     if not 0 <= _parameters.number("factor", factor) < 1:
         raise ValueError(f"factor is {factor}; it must be at least 0 and below 1")
     rng = np.random.default_rng(_parameters.seed(random_state))
@@ -100,7 +120,10 @@ def make_spirals(
     noise: float | None = None,
     random_state: RandomState = None,
 ) -> tuple[Array, Array]:
-    """Spiral `arms` of one turn each, out to radius 1, with Gaussian `noise`."""
+    """Spiral `arms` of one turn each, out to radius 1, with Gaussian `noise`.
+
+    `n_samples`, `shuffle` and `random_state` are as in `make_blobs`.
+    """
     rng = np.random.default_rng(_parameters.seed(random_state))
     labels = _labels(n_samples, _parameters.count("arms", arms))
     # The root spaces the rows evenly along an arm.

@@ -48,18 +48,29 @@ _CREEP = 0.2
 
 @dataclass(frozen=True, eq=False)
 class ChosenK:
-    """The number of clusters, and the curve that it was read from."""
+    """The number of clusters, and the curve that it was read from.
+
+    Attributes
+    ----------
+    k : int
+        The choice.
+    method : str
+        The method that was used; never "auto".
+    candidates : ndarray
+        The values of k that were tried, rising.
+    scores : ndarray
+        For each: the silhouette, the cost, the gap, the BIC, or the distance from sqrt(n / 2).
+    errors : ndarray or None
+        The standard error of each gap; ``None`` for the other methods.
+    estimator : estimator
+        A copy of the estimator with this k, ready to fit.
+    """
 
     k: int
-    #: The method that was used; never "auto".
     method: str
-    #: The values of k that were tried, rising.
     candidates: Array = field(repr=False)
-    #: For each: the silhouette, the cost, the gap, the BIC, or the distance from sqrt(n / 2).
     scores: Array = field(repr=False)
-    #: The standard error of each gap; ``None`` for the other methods.
     errors: Array | None = field(default=None, repr=False)
-    #: A copy of the estimator with this k, ready to fit.
     estimator: Any = field(default=None, repr=False)
 
 

@@ -15,28 +15,46 @@ _APART = "what sets it apart"
 
 @dataclass(frozen=True)
 class Trait:
-    """A condition on one column that sets a cluster apart."""
+    """A condition on one column that sets a cluster apart.
 
-    #: The column's name, or its place in a table without names.
+    Attributes
+    ----------
+    column : object
+        The column's name, or its place in a table without names.
+    text : str
+        As in "age at least 52 (94%, others 3%)".
+    strength : float
+        The share of the cluster that meets it, less the share of the other rows; at most 1.
+    """
+
     column: Any
-    #: As in "age at least 52 (94%, others 3%)".
     text: str
-    #: The share of the cluster that meets it, less the share of the other rows; at most 1.
     strength: float
 
 
 @dataclass(frozen=True)
 class ClusterSummary:
-    """One cluster, or the noise."""
+    """One cluster, or the noise.
+
+    Attributes
+    ----------
+    label : object
+        As it was given.
+    size : int
+        Its rows.
+    share : float
+        Of all rows, noise included.
+    typical : dict
+        The median or the commonest level by column; ``None`` where the cluster has only blanks.
+        For a sparse matrix, only the columns where it is not 0.
+    traits : list of Trait
+        The strongest first.
+    """
 
     label: Any
     size: int
-    #: Of all rows, noise included.
     share: float
-    #: The median or the commonest level by column; ``None`` where the cluster has only blanks.
-    #: For a sparse matrix, only the columns where it is not 0.
     typical: dict[Any, Any]
-    #: The strongest first.
     traits: list[Trait]
 
 
@@ -52,9 +70,14 @@ class Layout:
 
 @dataclass(frozen=True, repr=False)
 class Description:
-    """The clusters of a table in its own terms. It prints as a table, in a notebook too."""
+    """The clusters of a table in its own terms. It prints as a table, in a notebook too.
 
-    #: In the order of their labels, with any noise last.
+    Attributes
+    ----------
+    clusters : list of ClusterSummary
+        In the order of their labels, with any noise last.
+    """
+
     clusters: list[ClusterSummary]
     #: The columns that have a typical value or a trait, in the table's order.
     _layouts: dict[Any, Layout] = field(compare=False)

@@ -217,10 +217,23 @@ def _reason(
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """What `cluster` found. The fields are described with the attributes of `AutoCluster`."""
+    """What `cluster` found.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_samples,)
+        The cluster of each row, numbered from the largest. Noise is -1.
+    model : AutoCluster
+        Predicts on raw rows.
+    reason : str
+        What was chosen, and why.
+    left_out : dict
+        Why each unused column was left out.
+    has_clusters : bool
+        False if the rows are one population.
+    """
 
     labels: Array = field(repr=False)
-    #: Predicts on raw rows.
     model: AutoCluster = field(repr=False)
     reason: str
     left_out: dict[Any, str]

@@ -14,6 +14,11 @@ from coterie._types import Array, BirchState
 class ClusterFeatures:
     """Groups of rows, each known by its weight, its mean and its scatter about that mean.
 
+    Attributes
+    ----------
+    values : ndarray
+        A row for each group: the weight, the scatter, and then the mean.
+
     Examples
     --------
     >>> from coterie import Birch
@@ -22,7 +27,6 @@ class ClusterFeatures:
     ([3.0], [[9.0, 10.0]], [67.0])
     """
 
-    #: A row for each group: the weight, the scatter, and then the mean.
     values: Array
 
     def __len__(self) -> int:
@@ -69,13 +73,20 @@ class ClusterFeatures:
 
 @dataclass(frozen=True, eq=False)
 class CFTree:
-    """A CF-tree, level by level from the root. The members of a node follow those of the last."""
+    """A CF-tree, level by level from the root. The members of a node follow those of the last.
 
-    #: The members of each node: nodes or, for a leaf, entries.
+    Attributes
+    ----------
+    sizes : ndarray
+        The members of each node: nodes or, for a leaf, entries.
+    nodes : ClusterFeatures
+        The union of all the rows below each node.
+    entries : ClusterFeatures
+        The entries of the leaves.
+    """
+
     sizes: Array
-    #: The union of all the rows below each node.
     nodes: ClusterFeatures
-    #: The entries of the leaves.
     entries: ClusterFeatures
 
     @classmethod

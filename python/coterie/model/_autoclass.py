@@ -24,10 +24,21 @@ from coterie.model._classes import Classes, Prior
 
 @dataclass(frozen=True, eq=False)
 class Classification:
-    """One of the models that `AutoClass` kept."""
+    """One of the models that `AutoClass` kept.
+
+    Attributes
+    ----------
+    n_clusters : int
+        Its classes.
+    log_evidence : float
+        The Cheeseman-Stutz score.
+    n_iter : int
+        Its rounds of EM.
+    labels : ndarray of shape (n_samples,)
+        The likeliest class of each fitted row.
+    """
 
     n_clusters: int
-    #: The Cheeseman-Stutz score.
     log_evidence: float
     n_iter: int
     labels: Array = field(repr=False)

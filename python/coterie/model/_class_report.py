@@ -17,22 +17,32 @@ class ClassAttribute:
     """One column of an `AutoClass` model. Each array has a row for each class.
 
     In each class, `probabilities`, `measured` and `blank` add up to 1.
+
+    Attributes
+    ----------
+    levels : list
+        The words, or the numbers that have a probability of their own.
+    probabilities : ndarray
+        Those of the levels.
+    measured, blank : ndarray
+        The probability of a number from the normal distribution, and of a blank.
+    mean, std : ndarray or None
+        That distribution, if the column has one. The mean is in the column's own values.
+        Deviations of times are in seconds, and of ordinals in ranks.
+    error : float or None
+        The least `std`.
+    is_logarithmic : bool
+        Whether the logarithms are normal. Then `mean` is geometric, and `std` and `error` are those
+        of the natural logarithms.
     """
 
-    #: The words, or the numbers that have a probability of their own, and those probabilities.
     levels: list[Any]
     probabilities: Array
-    #: The probability of a number from the normal distribution, and of a blank.
     measured: Array
     blank: Array
-    #: That distribution, if the column has one. The mean is in the
-    #: column's own values. Deviations of times are in seconds, and of ordinals in ranks.
     mean: Array | None = None
     std: Array | None = None
-    #: The least `std`.
     error: float | None = None
-    #: Whether the logarithms are normal. Then `mean` is geometric, and `std` and `error` are those
-    #: of the natural logarithms.
     is_logarithmic: bool = False
 
 

@@ -16,17 +16,25 @@ from coterie._types import Array, NativeBiclusters
 
 @dataclass(frozen=True, eq=False)
 class Bicluster:
-    """Some rows, and the columns on which they agree."""
+    """Some rows, and the columns on which they agree.
 
-    #: Places in the matrix, rising. Under `OPSM`, columns are in the order that the values rise.
+    Attributes
+    ----------
+    rows, columns : ndarray
+        Places in the matrix, rising. Under `OPSM`, columns are in the order that the values rise.
+    row_names, column_names : ndarray or None
+        Their names, if the table had any.
+    score : float or None
+        The method's own measure of the bicluster, if it has one.
+    inverted : ndarray or None
+        Which of `rows` follow the pattern with their sign flipped, if the method allows that.
+    """
+
     rows: Array
     columns: Array
-    #: Their names, if the table had any.
     row_names: Array | None = None
     column_names: Array | None = None
-    #: The method's own measure of the bicluster, if it has one.
     score: float | None = None
-    #: Which of `rows` follow the pattern with their sign flipped, if the method allows that.
     inverted: Array | None = None
 
     @property

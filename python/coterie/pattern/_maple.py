@@ -175,8 +175,8 @@ def p_score(X: Any) -> float:
 def maximal_dimension_sets(x: Any, y: Any, delta: float = 0.0, min_columns: int = 2) -> list[Array]:
     """The maximal sets of columns on which the rows `x` and `y` form a δ-pCluster.
 
-    Each set holds rising places. Sets may overlap, and come in the order of ``x - y``. Rounding
-    and NaN are treated as in `MaPle`.
+    Each set holds rising places, at least `min_columns` of them. Sets may overlap, and come in the
+    order of ``x - y``. Rounding and NaN are treated as in `MaPle`.
 
     Examples
     --------
