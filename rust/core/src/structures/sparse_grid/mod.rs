@@ -1,6 +1,6 @@
 //! A grid that stores its occupied cells only, in any number of columns.
 //!
-//! A [`Lattice`] says which cell a row is in, a [`Grouping`] finds the distinct [`Cells`] of many
+//! A [`Lattice`] says which cell a row is in, a `Grouping` finds the distinct [`Cells`] of many
 //! rows, and a [`SparseGrid`] holds a value for each. Cells are in lexicographic order, so nothing
 //! here depends on the order of the rows, and grids over one lattice merge by addition.
 
