@@ -47,6 +47,10 @@ LIBRARIES = {
 each_library = pytest.mark.parametrize("library", LIBRARIES.values(), ids=list(LIBRARIES))
 
 
+def schema_of(X, types=None):
+    return Schema.fit(X, types)[0]
+
+
 def everything(blank):
     return {name: values + [None] * blank for name, (_, values) in COLUMNS.items()}
 
@@ -57,7 +61,7 @@ def everything(blank):
 def test_equal_tables_encode_alike_in_any_library(library, blank, types):
     table = everything(blank)
     schema, numbers, codes = Schema.fit(library(table), types)
-    reference = Schema.infer(pa.table(table), types)
+    reference = schema_of(pa.table(table), types)
     assert [column.kind for column in schema.columns] == [types or k for k, _ in COLUMNS.values()]
     for other in (reference.encode(library(table)), schema.encode(pl.DataFrame(table))):
         assert_array_equal(numbers, other[0])
@@ -105,7 +109,7 @@ def test_ordered_categories_are_ranks(table):
     assert_array_equal(numbers[:, 0], [3, 0, np.nan, 1])
     assert_array_equal(schema.encode([["high"], ["new"]])[0][:, 0], [2, np.nan])
     assert schema.decode(np.array([[1.8]]), np.empty((1, 0))).tolist() == [["high"]]
-    assert Schema.infer(table, "nominal").columns[0].levels == ["low", "mid", "top"]
+    assert schema_of(table, "nominal").columns[0].levels == ["low", "mid", "top"]
 
 
 @pytest.mark.parametrize(
@@ -162,7 +166,7 @@ def test_numpy_times_keep_their_last_digit(unit):
 
 
 def test_new_values_are_ranked_between_the_fitted_ones():
-    schema = Schema.infer([[1], [10], [10], [1000]], "ratio_rank")
+    schema = schema_of([[1], [10], [10], [1000]], "ratio_rank")
     assert_array_equal(schema.encode([[5.5], [0], [1e9], [None]])[0][:, 0], [0.5, 0, 2, np.nan])
 
 
@@ -231,7 +235,7 @@ def test_a_bad_cell_of_the_second_table_is_counted_from_its_own_top():
 
 def test_unused_categories_do_not_count():
     new = pd.DataFrame({"n": pd.Categorical([5], ["unknown", 5])})
-    assert Schema.infer([[1], [9]]).encode(new)[0].tolist() == [[5]]
+    assert schema_of([[1], [9]]).encode(new)[0].tolist() == [[5]]
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
@@ -243,7 +247,7 @@ def test_a_few_rows_of_a_large_table_encode_as_they_did_in_it(library, dtype):
     assert schema.decode(np.empty((3000, 0)), codes)[:, 0].tolist() == words
     for rows in (slice(0, 1), slice(40, 60)):
         assert_array_equal(schema.encode(table[rows])[1], codes[rows])
-        levels = Schema.infer(table[rows], "nominal").columns[0].levels
+        levels = schema_of(table[rows], "nominal").columns[0].levels
         assert levels == sorted(filter(None, words[rows]))
 
 
@@ -269,13 +273,13 @@ def test_dates_can_be_the_levels_of_an_order():
     days = pd.to_datetime(["2020-01-01", "2020-01-02", "2024-01-01"])
     table = pd.DataFrame({"x": days})
     assert pdist(table, Gower({"x": list(days)})).tolist() == [0.5, 1, 0.5]
-    schema = Schema.infer(pd.DataFrame({"x": pd.Categorical(days, ordered=True)}))
+    schema = schema_of(pd.DataFrame({"x": pd.Categorical(days, ordered=True)}))
     assert schema.encode(table)[0].tolist() == [[0], [1], [2]]
 
 
 def test_dates_that_were_text_in_the_fit_are_refused():
     with pytest.raises(ValueError, match="column 0 holds times, where values such as '2020-01-01'"):
-        Schema.infer([["2020-01-01"]]).encode(np.array([["2020-01-01"]], "M8[D]"))
+        schema_of([["2020-01-01"]]).encode(np.array([["2020-01-01"]], "M8[D]"))
 
 
 def test_one_long_text_does_not_widen_every_cell_of_a_list():

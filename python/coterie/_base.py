@@ -203,6 +203,30 @@ class Clusterer(Estimator):
         return self.fit(X, y, sample_weight).labels_
 
 
+class UnweightedClusterer(Clusterer):
+    """A clusterer whose ``fit`` takes no weights."""
+
+    def fit_predict(self, X: Any, y: object = None) -> Array:  # type: ignore[override]
+        """Fits, and returns ``labels_``."""
+        return self.fit(X).labels_
+
+
+class WeightedScore(Estimator):
+    """An estimator whose ``score`` takes weights."""
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to ``score``."""
+        return self._request_weights("score", sample_weight)
+
+
+class WeightedPartialFit(Estimator):
+    """An estimator whose ``partial_fit`` takes weights."""
+
+    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Says whether, or under what name, scikit-learn routes weights to ``partial_fit``."""
+        return self._request_weights("partial_fit", sample_weight)
+
+
 class Transformer(Estimator):
     """An estimator that maps rows to new columns."""
 

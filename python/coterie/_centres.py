@@ -8,7 +8,7 @@ import numpy as np
 
 from coterie import _core, _input, _sparse
 from coterie._answers import LABELS
-from coterie._base import Clusterer, Transformer
+from coterie._base import Clusterer, Transformer, WeightedScore
 from coterie._engines import TOO_MANY_LEVELS, is_partitioned
 from coterie._predictions import on_partitions, summed_score
 from coterie._types import Array, Sparse
@@ -36,15 +36,11 @@ class Data:
         return cls((rows, metric), names, sample_weight)
 
 
-class Centred(Clusterer, Transformer):
+class Centred(Clusterer, Transformer, WeightedScore):
     """A model with centres of any kind, which it scores rows by and transforms them to."""
 
     n_clusters: int
     cluster_centers_: Array
-
-    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
-        return self._request_weights("score", sample_weight)
 
     def _output_names(self, input_names: list[str]) -> list[str]:
         count = self.cluster_centers_.shape[0]  # sparse centres have no len

@@ -37,13 +37,11 @@ class Schema:
     names: Array | None
 
     @classmethod
-    def infer(cls, X: Any, types: Types = None) -> Schema:
-        """The columns of `X`, of the kinds in `types` or else those that their values imply."""
-        return cls.fit(X, types)[0]
-
-    @classmethod
     def fit(cls, X: Any, types: Types = None) -> tuple[Schema, Array, Array]:
-        """`infer` and `encode` at once, which reads the table only once."""
+        """The columns of `X`, and what `encode` makes of it, in one reading.
+
+        They are of the kinds in `types`, or else of those that their values imply.
+        """
         return cls.of_source(_cells.read(X), types)
 
     @classmethod

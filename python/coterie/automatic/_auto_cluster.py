@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _input, _job, _parameters, _sparse
-from coterie._base import Clusterer
+from coterie._base import UnweightedClusterer
 from coterie._predictions import by_partition
 from coterie._spaces._labelled import LabelledRows
 from coterie._tables._table import Types
@@ -23,7 +23,7 @@ from coterie.automatic._reading import Reader
 _SAMPLE = 10_000
 
 
-class AutoCluster(Clusterer):
+class AutoCluster(UnweightedClusterer):
     """Clusters any table without parameters, and says how, or that it has no clusters.
 
     It leaves out identifiers and constant columns, scales the rest, and splits the rows wherever
@@ -128,10 +128,6 @@ class AutoCluster(Clusterer):
         self.reason_ = _reason(plan, labels, notes, left_out, len(reader.places))
         self._remember_columns(width, _reading.names_of(table))
         return self
-
-    def fit_predict(self, X: Any, y: object = None) -> Array:  # type: ignore[override]
-        """Fits, and returns ``labels_``."""
-        return self.fit(X).labels_
 
     @by_partition()
     def predict(self, X: Any) -> Array:

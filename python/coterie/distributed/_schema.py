@@ -51,7 +51,7 @@ class Learnt(NamedTuple):
 
 
 def learn_schema(data: Partitions, types: Types) -> Learnt:
-    """What `Schema.infer` finds in the whole table, in one pass."""
+    """What `Schema.fit` finds in the whole table, in one pass."""
     width, names = data.columns()
     labels = list(range(width)) if names is None else names.tolist()
     asked = list(zip(labels, wanted_kinds(types, labels), strict=True))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters
-from coterie._base import Clusterer
+from coterie._base import Clusterer, WeightedPartialFit
 from coterie._engines import is_partitioned, require_one_batch
 from coterie._types import Array, StingGridChoice, StingTyping
 from coterie.grid._sting_index import Index, Layout, column_of
@@ -39,7 +39,7 @@ class _Query:
     exact: bool = False
 
 
-class STING(Clusterer):
+class STING(Clusterer, WeightedPartialFit):
     """STING: a hierarchy of cells with statistics, which answers region queries without the rows.
 
     One to three columns are a row's *position*, and every other column is an *attribute*. Each
@@ -276,10 +276,6 @@ class STING(Clusterer):
         index = self._inserted(rows, sample_weight)
         regions = self._answer(index, self._clusters)
         return self._hold(index, regions, regions._label(rows, self._border, self.n_jobs))
-
-    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes weights to `partial_fit`."""
-        return self._request_weights("partial_fit", sample_weight)
 
     @property
     def regions_(self) -> Regions:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters, _sparse
-from coterie._base import Clusterer
+from coterie._base import Clusterer, UnweightedClusterer
 from coterie._dendrogram import Dendrogram
 from coterie._predictions import by_partition
 from coterie._spaces import _space
@@ -191,7 +191,7 @@ def _edges(connectivity: Any) -> Sparse | None:
     return _sparse.as_sparse(_input.numeric(connectivity, None, "connectivity")[0])
 
 
-class DIANA(_RowTree):
+class DIANA(UnweightedClusterer, _RowTree):
     """Divisive analysis: clusters are split until each is one row; the tree is then cut.
 
     The row furthest from the others starts a splinter group, and rows follow it one at a time while
@@ -243,7 +243,3 @@ class DIANA(_RowTree):
         self._keep(self._run(_core.diana, space, names=bound.names), space, bound)
         self.divisive_coefficient_ = self.dendrogram_.coefficient()
         return self
-
-    def fit_predict(self, X: Any, y: object = None) -> Array:  # type: ignore[override]
-        """Fits, and returns ``labels_``."""
-        return self.fit(X).labels_

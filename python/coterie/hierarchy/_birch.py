@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from coterie import _core, _parameters, _sparse
+from coterie._base import WeightedPartialFit
 from coterie._centres import CentreModel, Data
 from coterie._dendrogram import Dendrogram
 from coterie._engines import is_partitioned, require_one_batch
@@ -48,7 +49,7 @@ class _Settings:
     compute_labels: bool
 
 
-class Birch(CentreModel):
+class Birch(CentreModel, WeightedPartialFit):
     """BIRCH: one pass sums up the rows in a tree of subclusters, which are then clustered.
 
     Memory does not depend on the number of rows, and `partial_fit` learns from a stream. `X` may
@@ -198,10 +199,6 @@ class Birch(CentreModel):
             return super().predict(X)
         space = self._new_space(X)
         return clusters.without_noise(self._apply, space, clusters.nearest(self._apply, space))
-
-    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes weights to `partial_fit`."""
-        return self._request_weights("partial_fit", sample_weight)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name and, if `deep`, an estimator's own as ``n_clusters__name``."""

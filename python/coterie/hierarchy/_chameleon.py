@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _parameters
-from coterie._base import Clusterer
+from coterie._base import UnweightedClusterer
 from coterie._dendrogram import Dendrogram
 from coterie._predictions import by_partition
 from coterie._spaces import _space
@@ -17,7 +17,7 @@ from coterie._types import Array
 from coterie._warn import warn_if_fewer
 
 
-class Chameleon(Clusterer):
+class Chameleon(UnweightedClusterer):
     """Clusters of any shape and of differing density, from the graph of nearest neighbours.
 
     The graph is cut into many small parts. Two clusters then merge if the edges between them are
@@ -137,10 +137,6 @@ class Chameleon(Clusterer):
         self._rows, self._bound = rows, bound
         self._remember_columns(bound.width, bound.names)
         return self
-
-    def fit_predict(self, X: Any, y: object = None) -> Array:  # type: ignore[override]
-        """Fits, and returns ``labels_``."""
-        return self.fit(X).labels_
 
     @by_partition()
     def predict(self, X: Any) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 
 from coterie import _core, _input, _job, _parameters
 from coterie._answers import Form
-from coterie._base import Clusterer
+from coterie._base import Clusterer, WeightedScore
 from coterie._predictions import by_partition
 from coterie._tables._table import Schema, Types
 from coterie._types import Array, RandomState
@@ -45,7 +45,7 @@ class Classification:
     _classes: Classes = field(repr=False)
 
 
-class AutoClass(Clusterer):
+class AutoClass(Clusterer, WeightedScore):
     """A Bayesian mixture over a table of numbers, words and blanks, which finds its own size.
 
     Within a class the columns are independent: words are categorical, numbers are normal, and
@@ -224,10 +224,6 @@ class AutoClass(Clusterer):
         """The mean log density of the rows: higher is better."""
         densities = self.score_samples(X)
         return float(np.average(densities, weights=_counts(sample_weight, len(densities))))
-
-    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
-        return self._request_weights("score", sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,7 @@ import numpy as np
 
 from coterie import _parameters
 from coterie._attributes import Acuity, Attributes
-from coterie._base import Clusterer
+from coterie._base import UnweightedClusterer
 from coterie._engines import require_one_batch
 from coterie._predictions import by_partition
 from coterie._tables import _cells
@@ -21,7 +21,7 @@ from coterie.model._concept_tree import ConceptTree
 from coterie.model._concepts import Concepts
 
 
-class _ConceptFormation(Clusterer):
+class _ConceptFormation(UnweightedClusterer):
     """A tree of concepts that grows a row at a time."""
 
     _takes_sparse = False
@@ -66,10 +66,6 @@ class _ConceptFormation(Clusterer):
                 "rows of X apart, so there are that many clusters"
             )
         return self
-
-    def fit_predict(self, X: Any, y: object = None) -> Array:  # type: ignore[override]
-        """Fits, and returns ``labels_``."""
-        return self.fit(X).labels_
 
     def partial_fit(self, X: Any, y: object = None) -> Self:
         """Takes further rows into the tree; they may have new levels. ``labels_`` is then theirs.

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
-from coterie._base import Clusterer
+from coterie._base import Clusterer, WeightedPartialFit, WeightedScore
 from coterie._engines import require_one_batch
 from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
@@ -53,7 +53,7 @@ class _Lesson:
         return [(units, wins / len(self.passes)) for units, wins in groups]
 
 
-class CompetitiveLearning(Clusterer):
+class CompetitiveLearning(Clusterer, WeightedScore, WeightedPartialFit):
     """Units compete for one row at a time, and the winner moves towards it.
 
     Labels come from a last pass in which the units stay still. `partial_fit` learns from a stream.
@@ -190,14 +190,6 @@ class CompetitiveLearning(Clusterer):
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the inertia of the rows: higher is better."""
         return -self._reach_top(X, sample_weight).cost(self._centres())
-
-    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes weights to `partial_fit`."""
-        return self._request_weights("partial_fit", sample_weight)
-
-    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
-        return self._request_weights("score", sample_weight)
 
     def _centres(self) -> Array:
         return _input.matrix(self.cluster_centers_, "cluster_centers_")

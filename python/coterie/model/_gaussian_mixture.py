@@ -10,7 +10,7 @@ import numpy as np
 
 from coterie import _core, _input, _job, _parameters, _sklearn
 from coterie._answers import Form
-from coterie._base import Clusterer
+from coterie._base import Clusterer, WeightedScore
 from coterie._engines import is_partitioned
 from coterie._predictions import by_partition, checked_weights, weighted_total
 from coterie._types import Array, RandomState
@@ -32,7 +32,7 @@ class _Run(NamedTuple):
     converged: bool
 
 
-class GaussianMixture(Clusterer):
+class GaussianMixture(Clusterer, WeightedScore):
     """A mixture of Gaussians, fitted by expectation-maximisation (EM).
 
     Cells may be blank. They are integrated out, not filled in: a row is judged by the density of
@@ -277,10 +277,6 @@ class GaussianMixture(Clusterer):
             root = roots if self._form == "tied" else roots[at]
             part[:] = (part @ root.T if is_matrix else part * root) + self.means_[at]
         return rows, np.arange(count).repeat(sizes)
-
-    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes ``sample_weight`` to `score`."""
-        return self._request_weights("score", sample_weight)
 
     def _mixture(self) -> Gaussians:
         factors = self.precisions_cholesky_

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from coterie import _core, _parameters
+from coterie._base import WeightedPartialFit
 from coterie._centres import Data
 from coterie._engines import require_one_batch
 from coterie._types import Array, KMeansSettings, RandomState
 from coterie.partitioning._family import KMeansFamily
 
 
-class MiniBatchKMeans(KMeansFamily):
+class MiniBatchKMeans(KMeansFamily, WeightedPartialFit):
     """k-means from small random batches: a little less tight, and quick on any number of rows.
 
     Each centre is the mean of all the rows that it has ever been given. `partial_fit` learns from
@@ -114,10 +115,6 @@ class MiniBatchKMeans(KMeansFamily):
         data.dtype = self.cluster_centers_.dtype
         settings = None, False, _parameters.seed(self.random_state), (n_clusters, 1, 1, 0.0)
         return self._learn(data, [settings], (True, self._stream))
-
-    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Says whether, or under what name, scikit-learn routes weights to `partial_fit`."""
-        return self._request_weights("partial_fit", sample_weight)
 
     def _learn(self, data: Data, starts: list[KMeansSettings], resume: tuple[bool, Any]) -> Self:
         batch_size, patience = (

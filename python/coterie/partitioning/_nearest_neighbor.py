@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from coterie import _core, _parameters
-from coterie._base import Clusterer
+from coterie._base import UnweightedClusterer
 from coterie._engines import require_one_batch
 from coterie._predictions import by_partition
 from coterie._spaces import _space, _stream
@@ -34,7 +34,7 @@ class _Workspace:
 _WORKSPACES: WeakKeyDictionary[NearestNeighborClustering, _Workspace] = WeakKeyDictionary()
 
 
-class NearestNeighborClustering(Clusterer):
+class NearestNeighborClustering(UnweightedClusterer):
     """Each row in turn joins its nearest earlier row, if that is near enough, or starts a cluster.
 
     Clusters never merge and labels never change, so rows can keep arriving through `partial_fit`,
@@ -109,10 +109,6 @@ class NearestNeighborClustering(Clusterer):
         self._parts, self._bound, self._threshold = parts, bound, threshold
         self._remember_columns(bound.width, bound.names)
         return self
-
-    def fit_predict(self, X: Any, y: object = None) -> Array:  # type: ignore[override]
-        """Fits, and returns ``labels_``."""
-        return self.fit(X).labels_
 
     def partial_fit(self, X: Any, y: object = None) -> Self:
         """Clusters rows that follow those seen so far, under the first call's parameters.

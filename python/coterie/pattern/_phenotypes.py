@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
-from coterie._base import Clusterer
+from coterie._base import UnweightedClusterer
 from coterie._predictions import by_partition
 from coterie._types import Array, RandomState
 from coterie._warn import warn_if_fewer
 from coterie.pattern._family import Biclusterer, read
 
 
-class PhenotypeMiner(Biclusterer, Clusterer):
+class PhenotypeMiner(Biclusterer, UnweightedClusterer):
     """Splits samples into phenotypes, and finds the few genes that tell them apart.
 
     Rows are samples and columns are genes. The search raises the quality
@@ -140,10 +140,6 @@ class PhenotypeMiner(Biclusterer, Clusterer):
         self.biclusters_ = axes.biclusters(found)
         self._remember_columns(axes.shape[1], axes.column_names)
         return self
-
-    def fit_predict(self, X: Any, y: object = None) -> Array:  # type: ignore[override]
-        """Fits, and returns ``labels_``."""
-        return self.fit(X).labels_
 
     @by_partition()
     def predict(self, X: Any) -> Array:
