@@ -20,6 +20,7 @@ class Form(NamedTuple):
 
 
 LABELS = Form("cluster", np.int32)
+WIDE_LABELS = Form("cluster", np.int64)
 
 
 @dataclass(frozen=True)

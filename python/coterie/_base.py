@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from coterie import _input, _job, _parameters, _sklearn
-from coterie._answers import Form
+from coterie._answers import LABELS, Form
 from coterie._engines import engine_of, is_partitioned
 from coterie._predictions import on_partitions
 from coterie._types import Array, Sparse
@@ -176,6 +176,8 @@ class Clusterer(Estimator):
     labels_: Array = _LazyLabels()  # type: ignore[assignment]
     fit: Callable[..., Self]
     predict: Callable[..., Any]
+    #: What `predict` gives in memory, and so must give on partitions.
+    _label_form = LABELS
     #: Fits on partitions and sets every result but ``labels_``, in the methods that can.
     _fit_parts: Callable[[Partitions], object]
 
@@ -231,6 +233,8 @@ class Transformer(Estimator):
     """An estimator that maps rows to new columns."""
 
     fit: Callable[..., Self]
+    #: What `transform` gives; ``np.floating`` stands for the precision of the rows.
+    _output_type: type[np.generic] = np.floating
 
     def _transform(self, X: Any) -> Array:
         raise NotImplementedError
@@ -243,7 +247,7 @@ class Transformer(Estimator):
         if not is_partitioned(X):
             return self._as_chosen(self._transform(X), X)
         names = self.get_feature_names_out().tolist()
-        form = Form(type(self).__name__.lower(), np.floating, len(names))
+        form = Form(type(self).__name__.lower(), self._output_type, len(names))
         values = on_partitions(self, "_transform", X, form)
         if hasattr(values, "divisions"):
             values.columns = names

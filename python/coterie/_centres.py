@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _sparse
-from coterie._answers import LABELS
 from coterie._base import Clusterer, Transformer, WeightedScore
 from coterie._engines import TOO_MANY_LEVELS, is_partitioned
 from coterie._predictions import on_partitions, summed_score
@@ -76,7 +75,7 @@ class CentreModel(Centred):
             if labels is not None:
                 return labels
         elif is_partitioned(X):
-            lazy: Array = on_partitions(self, "predict", X, LABELS)
+            lazy: Array = on_partitions(self, "predict", X, self._label_form)
             return lazy
         return self._apply(_core.nearest_centres, self._new_space(X), self._centres())
 

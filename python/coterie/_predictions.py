@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
-from coterie._answers import LABELS, Asking, Form
+from coterie._answers import Asking, Form
 from coterie._engines import is_partitioned
 from coterie._types import Array
 
@@ -79,7 +79,12 @@ def _total(values: Array, sample_weight: Any) -> tuple[float, float]:
     return float((weights * np.where(weights > 0, values, 0)).sum()), float(weights.sum())
 
 
-def by_partition(form: Form | Callable[[Any], Form] = LABELS) -> Callable[[Method], Method]:
+def _labels(model: Any) -> Form:
+    form: Form = model._label_form
+    return form
+
+
+def by_partition(form: Form | Callable[[Any], Form] = _labels) -> Callable[[Method], Method]:
     """Marks a method whose answer for a row depends on that row alone."""
 
     def decorate(method: Method) -> Method:

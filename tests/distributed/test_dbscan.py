@@ -143,7 +143,7 @@ def test_frames_keep_their_index_and_predict():
     expected = DBSCAN(2, min_samples=11).fit(X[["a", "b"]], sample_weight=X.w)
     parted = in_dask(X, "empty and skewed")
     model = DBSCAN(2, min_samples=11).fit(parted, sample_weight="w")
-    labels = pd.Series(expected.labels_, X.index, np.int32, "cluster")
+    labels = pd.Series(expected.labels_, X.index, np.int64, "cluster")
     assert_array_equal(parted.assign(found=model.labels_).compute().found, labels)
     indexed = model.predict(dd.from_pandas(X.reset_index(drop=True), 3))
     pd.testing.assert_series_equal(indexed.compute(), labels.reset_index(drop=True))

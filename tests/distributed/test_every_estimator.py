@@ -32,6 +32,14 @@ def test_any_fitted_model_answers_on_partitions(subject, split):
     assert_answers_alike(subject.make().fit(X), X, split(X, "empty and skewed"))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_answers_have_the_type_that_they_have_in_memory(subject, dtype):
+    X = subject.rows().astype(dtype)
+    model = subject.make().fit(X)
+    for method in filter(callable, (getattr(model, name, None) for name in ROW_METHODS)):
+        assert method(in_batches(X)).dtype == method(X).dtype, method.__name__
+
+
 def test_a_model_works_when_its_arrays_arrive_misaligned(subject):
     X, buffers = subject.rows(), []
     model = subject.make().fit(X)

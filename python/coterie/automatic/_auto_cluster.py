@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _input, _job, _parameters, _sparse
+from coterie._answers import WIDE_LABELS
 from coterie._base import UnweightedClusterer
 from coterie._predictions import by_partition
 from coterie._spaces._labelled import LabelledRows
@@ -72,6 +73,7 @@ class AutoCluster(UnweightedClusterer):
     [1]
     """
 
+    _label_form = WIDE_LABELS
     _takes_blanks = True
 
     def __init__(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters
+from coterie._answers import WIDE_LABELS
 from coterie._base import Clusterer
 from coterie._engines import engine_of
 from coterie._predictions import by_partition
@@ -86,6 +87,7 @@ class DBSCAN(Clusterer):
     [0, -1]
     """
 
+    _label_form = WIDE_LABELS
     core_sample_indices_: Array = _CoreIndices()  # type: ignore[assignment]
     #: The cores of a fit on partitions.
     _tiled: TiledCores | None = None

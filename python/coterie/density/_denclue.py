@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters
-from coterie._answers import Form
+from coterie._answers import WIDE_LABELS, Form
 from coterie._base import Clusterer
 from coterie._predictions import by_partition
 from coterie._types import Array
@@ -88,6 +88,7 @@ class DENCLUE(Clusterer):
     ([1, -1], [1.0])
     """
 
+    _label_form = WIDE_LABELS
     _takes_sparse = False
 
     def __init__(

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters, _sparse
+from coterie._answers import WIDE_LABELS
 from coterie._base import Clusterer
 from coterie._dendrogram import Dendrogram
 from coterie._predictions import by_partition
@@ -84,6 +85,8 @@ class HDBSCAN(Clusterer):
     >>> model.reselect(min_cluster_size=4).labels_.tolist()
     [-1, -1, -1, -1, -1, -1, -1]
     """
+
+    _label_form = WIDE_LABELS
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters
+from coterie._answers import WIDE_LABELS
 from coterie._base import Clusterer
 from coterie._predictions import by_partition
 from coterie._spaces import _space
@@ -83,6 +84,8 @@ class OPTICS(Clusterer):
     >>> model.predict([[24], [99]]).tolist()
     [1, -1]
     """
+
+    _label_form = WIDE_LABELS
 
     def __init__(
         self,

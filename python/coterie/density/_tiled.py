@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from coterie import _core, _input
-from coterie._answers import LABELS, Form
+from coterie._answers import WIDE_LABELS, Form
 from coterie._engines import engine_of
 from coterie._spaces import _space
 from coterie._spaces._labelled import LabelledRows
@@ -143,9 +143,9 @@ class TiledCores:
     def predict(self, X: Any, n_jobs: int | None) -> Any:
         """The labels of rows in memory, in batches, or on the engine of the fit."""
         if engine_of(X) in ("dask", "spark"):
-            return self.answer(open_partitions(X), LABELS, as_column=False)
+            return self.answer(open_partitions(X), WIDE_LABELS, as_column=False)
         if engine_of(X):
-            return open_partitions(X).answer(self._of_part, LABELS)
+            return open_partitions(X).answer(self._of_part, WIDE_LABELS)
         bound = self._labeller.layout.bound
         rows = _input.numeric(X, bound.names)[0]
         return self._of_part(Part(rows, None, len(rows), None, 0, n_jobs))

@@ -64,8 +64,9 @@ def add_clusters(model: Any, X: Any, column: str = "cluster") -> Any:
     data = open_partitions(X)
     if (frame := _input.as_frame(data.example())) is not None and column in frame.columns:
         raise ValueError(f"X has a column {column!r} already; give another name as column")
+    form = getattr(model, "_label_form", LABELS)._replace(name=column)
     if tiled := getattr(model, "_tiled", None):
-        return tiled.answer(data, LABELS._replace(name=column), as_column=True)
+        return tiled.answer(data, form, as_column=True)
     # The result is lazy, and a refit of a pipeline changes its steps in place.
     model = copy.copy(model) if is_ours else copy.deepcopy(model)
-    return data.with_column(Asking(model, "predict", {}), LABELS._replace(name=column))
+    return data.with_column(Asking(model, "predict", {}), form)

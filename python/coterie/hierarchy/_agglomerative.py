@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _input, _parameters, _sparse
+from coterie._answers import WIDE_LABELS
 from coterie._base import Clusterer, UnweightedClusterer
 from coterie._dendrogram import Dendrogram
 from coterie._predictions import by_partition
@@ -21,6 +22,7 @@ from coterie.hierarchy._linkage import METHODS
 class _RowTree(Clusterer):
     """A model that cuts a tree of its rows, and labels new rows by the nearest fitted one."""
 
+    _label_form = WIDE_LABELS
     n_clusters: int | None
     distance_threshold: float | None
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from coterie import _core, _parameters
+from coterie._answers import WIDE_LABELS
 from coterie._base import UnweightedClusterer
 from coterie._dendrogram import Dendrogram
 from coterie._predictions import by_partition
@@ -81,6 +82,8 @@ class Chameleon(UnweightedClusterer):
     >>> model.predict([[0, 0.9], [0, 2.1]]).tolist()
     [0, 1]
     """
+
+    _label_form = WIDE_LABELS
 
     def __init__(
         self,

@@ -38,6 +38,7 @@ class _Prototypes(Centred):
     random_state: RandomState
     _schema: Schema
     _model: PrototypeModel
+    _output_type = np.float64
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Finds the clusters of the rows of `X`, each counted `sample_weight` times."""
