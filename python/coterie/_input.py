@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
     import narwhals as nw
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+#: NumPy converts objects of these types as `float` does, and ``None`` to a blank.
+_PLAIN = {float, int, bool, Decimal, type(None), np.float64, np.float32, np.int64, np.int32}
 
 _MIXED_METHODS = (
     "use a method that takes mixed tables: KPrototypes, KModes, AutoClass, COBWEB, or KMedoids, "
@@ -220,6 +225,10 @@ def _floats(values: Array, name: str) -> Array:
 
 
 def _from_objects(values: Array, name: str, columns: Any) -> Array:
+    if set(map(type, values.flat)) <= _PLAIN:
+        # A value that does not convert is located below.
+        with contextlib.suppress(ValueError, OverflowError):
+            return values.astype(np.float64, order="C")
     floats = np.empty(values.shape)
     for (row, column), value in np.ndenumerate(values):
         try:

@@ -13,6 +13,9 @@ from coterie._types import Array, RandomState
 from coterie._warn import warn_if_fewer
 from coterie.pattern._family import Biclusterer, read
 
+#: The differences that are held at once, for samples with blanks.
+_BLOCK_CELLS = 2**16
+
 
 class PhenotypeMiner(Biclusterer, UnweightedClusterer):
     """Splits samples into phenotypes, and finds the few genes that tell them apart.
@@ -160,9 +163,12 @@ class PhenotypeMiner(Biclusterer, UnweightedClusterer):
         arguments = (rows, "euclidean"), self._samples
         nearest = _job.run(_core.nearest_centres, arguments, self.n_jobs, names.astype(object))
         labels: Array = self.labels_[nearest]
-        for at in np.flatnonzero(has_blank):
-            gaps = (self._samples - rows[at])[:, ~is_blank[at]]
-            labels[at] = self.labels_[np.square(gaps).sum(axis=1).argmin()] if gaps.size else -1
+        listed, size = np.flatnonzero(has_blank), max(1, _BLOCK_CELLS // self._samples.size)
+        for block in np.split(listed, range(size, len(listed), size)):
+            gaps = self._samples - rows[block, None]
+            gaps *= ~is_blank[block, None]
+            labels[block] = self.labels_[np.einsum("rsg,rsg->rs", gaps, gaps).argmin(axis=1)]
+        labels[is_blank.all(axis=1)] = -1
         return labels
 
     def _scaled(self, values: Array) -> Array:
