@@ -4,7 +4,6 @@ Run it as `python -m benches.distributed_dbscan dask` or `... spark`. Each engin
 and 8 partitions that it already holds. The labels are checked against the fit in memory.
 """
 
-import os
 import sys
 import time
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from coterie import DBSCAN
 
+from .engines import dask_options, spark_session
 from .report import table
 
 N_PARTITIONS = 8
@@ -38,7 +38,7 @@ def on_dask():
     import dask.array as da
     from distributed import Client, wait
 
-    client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    client = Client(**dask_options(2))
 
     def hold(X):
         pieces = np.array_split(X, N_PARTITIONS)
@@ -52,18 +52,12 @@ def on_dask():
 
 def on_spark():
     import pyarrow as pa
-    from pyspark.sql import SparkSession
 
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     settings = {
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": "4g",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
         "spark.sql.execution.arrow.localRelationThreshold": "0",
     }
-    spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    spark = spark_session(2, settings)
 
     def hold(X):
         spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", len(X) // N_PARTITIONS)

@@ -15,6 +15,7 @@ from coterie import KMeans
 from coterie.distributed import Batches
 
 from .data import Array
+from .engines import dask_options
 from .harness import THREADS
 
 PARTITIONS = 8
@@ -71,9 +72,7 @@ def main(pattern: str = "") -> None:
 
     print("| Rows | Start | In memory | Batches | Dask | dask-ml | Ratio | Rounds | Inertia |")
     print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
-    with Client(
-        n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as client:
+    with Client(**dask_options(THREADS)) as client:
         few = make(1000, 2, 2, True)
         for library in KMeans, Peer:  # imports and compiles in every worker
             library(2, init=few[:2], max_iter=2).fit(da.from_array(few, chunks=(100, 2)))

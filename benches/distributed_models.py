@@ -13,6 +13,7 @@ from coterie import CURE, SOM, GaussianMixture
 from coterie.distributed import Batches
 
 from .distributed_kmeans import PARTITIONS, make
+from .engines import dask_options
 from .harness import THREADS
 
 #: Rows, columns, whether the rows have clusters, and the model.
@@ -32,7 +33,7 @@ def times() -> None:
     from distributed import Client, wait
 
     print("| Rows | Model | In memory | Batches | Dask |\n|---|---|--:|--:|--:|")
-    with Client(n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+    with Client(**dask_options(THREADS)):
         for n, width, is_clustered, model in CASES:
             X = make(n, width, 10, is_clustered)
             rows = da.from_array(X, (n // PARTITIONS, width)).persist()

@@ -13,6 +13,7 @@ from coterie import CLARA, KModes, KPrototypes
 from coterie.distributed import Batches
 from coterie.distributed._open import open_partitions
 
+from .engines import dask_options
 from .harness import THREADS
 from .test_prototypes import categories, contain, mixed
 
@@ -31,8 +32,7 @@ def main() -> None:
     ]
     print("| Method | In memory | Batches | Dask | Passes | Cost against in memory |")
     print("|---|---|---|---|---|---|")
-    local = {"host": "127.0.0.1", "dashboard_address": None}
-    with Client(n_workers=THREADS, threads_per_worker=1, silence_logs=40, **local) as client:
+    with Client(**dask_options(THREADS), silence_logs=40) as client:
         for name, model, X in cases:
             batches = Batches(X, size=ROWS // PARTITIONS)
             held = client.scatter(list(batches))

@@ -1,6 +1,5 @@
 """Races coterie against MLlib in one local session: ``python -m benches.spark_mllib [PATTERN]``."""
 
-import os
 import re
 import sys
 import time
@@ -10,9 +9,11 @@ from typing import Any, NamedTuple
 from pyspark.ml import clustering
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.functions import array_to_vector
-from pyspark.sql import SparkSession, functions
+from pyspark.sql import functions
 
 import coterie
+
+from .engines import spark_session
 
 
 class Work(NamedTuple):
@@ -105,15 +106,7 @@ def race(spark: Any, works: Iterable[Work]) -> Iterable[str]:
 
 
 def main(pattern: str = "") -> None:
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    settings = {
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.memory": "5g",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-    }
-    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    spark = spark_session("*", {"spark.driver.memory": "5g"})
     list(race(spark, WARM_UPS))
     print("| Work | coterie | Result (rounds) | MLlib | Result (rounds) | Ratio |")
     print("|---|--:|--:|--:|--:|--:|")

@@ -1,10 +1,8 @@
 """A Dask cluster and a Spark session, both on loopback, and each started once."""
 
-import os
-import sys
-
 import pytest
 
+from benches.engines import dask_options, spark_session
 from tests.support import ROOT
 
 
@@ -20,9 +18,7 @@ def pytest_collection_modifyitems(items):
 def _workers():
     from distributed import LocalCluster
 
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as workers:
+    with LocalCluster(**dask_options(2)) as workers:
         yield workers
 
 
@@ -37,14 +33,7 @@ def cluster(_workers):
 
 @pytest.fixture(scope="package")
 def spark():
-    from pyspark.sql import SparkSession
-
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     settings = {
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.host": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "4",
         "spark.python.daemon.module": "tests.distributed.spark_daemon",
         "spark.executorEnv.PYTHONPATH": str(ROOT),
@@ -53,6 +42,6 @@ def spark():
         # Short runs are over before the slower compiler pays.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     }
-    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    session = spark_session(2, settings)
     yield session
     session.stop()
