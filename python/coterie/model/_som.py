@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from coterie import _core, _input, _job, _parameters
-from coterie._answers import Form
+from coterie._answers import LABELS, Form
 from coterie._base import Clusterer, Transformer
 from coterie._engines import is_partitioned
 from coterie._predictions import by_partition, weighted_total
@@ -193,6 +193,10 @@ class SOM(Clusterer, Transformer):
         if type(X) is np.ndarray and (few := _core.nearest_centres_of_few(X, units)) is not None:
             return few
         return self._apply(_core.nearest_centres, _space(self._new_rows(X)), units)
+
+    @property
+    def _label_form(self) -> Form:  # type: ignore[override]
+        return LABELS._replace(dtype=self.unit_labels_.dtype.type)
 
     @by_partition()
     def predict(self, X: Any) -> Array:
