@@ -100,6 +100,18 @@ def test_biclusters_hold_each_phenotype_with_its_names():
     assert_array_equal(model.predict(table.reset_index()), model.labels_)
 
 
+def test_a_sample_with_blanks_is_compared_on_the_genes_that_it_has():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 40)) + 6 * (np.arange(30) % 2)[:, None]
+    model = PhenotypeMiner(2, standardize=False, random_state=0).fit(X)
+    new = np.where(rng.random((500, 40)) < 0.3, np.nan, rng.normal(3, 3, (500, 40)))
+    new[0] = np.nan
+    gaps = (new[:, None] - X)[..., model.informative_genes_]
+    expected = model.labels_[np.nansum(gaps**2, axis=2).argmin(axis=1)]
+    expected[np.isnan(gaps).all(axis=(1, 2))] = -1
+    assert model.predict(new).tolist() == expected.tolist()
+
+
 def test_blank_and_constant_genes_are_left_out():
     X, _ = planted((15, 15))
     padded = np.column_stack([np.full(30, 0.1), X[:, 0], X])
