@@ -9,7 +9,7 @@ import numpy as np
 
 from coterie._types import Array
 from coterie.automatic import _valleys
-from coterie.automatic._trees import Tree, least_size, root
+from coterie.automatic._trees import Tree, least_size
 from coterie.model import GaussianMixture
 
 _COUNTS = (2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64)
@@ -101,6 +101,14 @@ def _search(
     return least, best
 
 
+def _root(parents: list[int], item: int) -> int:
+    """The item that stands for the set of `item`, in a union-find forest."""
+    while parents[item] != item:
+        parents[item] = parents[parents[item]]
+        item = parents[item]
+    return item
+
+
 def _join(tree: Tree, parts: Array, means: Array, heights: Array, n_total: int) -> Array:
     """The group of each component. Links with no valley are followed from the densest down."""
     members = [tree.rows[parts == part] for part in range(len(means))]
@@ -120,11 +128,11 @@ def _join(tree: Tree, parts: Array, means: Array, heights: Array, n_total: int) 
     for at, lower in enumerate(order.tolist()):
         distances = np.square(means[order[:at]] - means[lower]).sum(axis=1)
         for upper in order[np.argsort(distances, kind="stable")].tolist():
-            a, b = root(parents, lower), root(parents, upper)
+            a, b = _root(parents, lower), _root(parents, upper)
             is_bridge = heights[lower] >= min(peaks[a], peaks[b]) + math.log(_BRIDGE)
             if a != b and is_bridge and is_linked(lower, upper):
                 parents[a], peaks[b] = b, max(peaks[a], peaks[b])
-    return np.unique([root(parents, part) for part in range(len(means))], return_inverse=True)[1]
+    return np.unique([_root(parents, part) for part in range(len(means))], return_inverse=True)[1]
 
 
 def _is_level(rows: Array, a: Array, b: Array, crossings: Array) -> bool:

@@ -40,14 +40,8 @@ class Tree:
         fewest = max(_FEWEST, least_size(n_total))
         if n_rows < 2 * fewest:
             return None
-        parents, sizes, joins = list(range(n_rows)), [1] * n_rows, []
         order = np.argsort(self.lengths, kind="stable")
-        for at, (a, b) in enumerate(self.ends[order].tolist()):
-            a, b = root(parents, a), root(parents, b)
-            if min(sizes[a], sizes[b]) >= fewest:
-                joins.append(at)
-            parents[a] = b
-            sizes[b] += sizes[a]
+        joins = _job.run(_core.tree_joins, (n_rows, self._pairs(order), fewest), self.n_jobs)
         lengths = self.lengths[order]
         usual = _usual(np.delete(lengths, joins))
         heights = lengths[joins]
@@ -60,10 +54,7 @@ class Tree:
 
     def _tight_groups(self, edges: Array, gap: float, fewest: int) -> Array:
         """The groups that `edges` join, and -1 for those so sparse that `gap` is usual in them."""
-        parents = list(range(len(self.rows)))
-        for a, b in self.ends[edges].tolist():
-            parents[root(parents, a)] = root(parents, b)
-        groups = np.array([root(parents, row) for row in range(len(parents))])
+        groups = _job.run(_core.tree_groups, (len(self.rows), self._pairs(edges)), self.n_jobs)
         owners, is_tight = groups[self.ends[edges, 0]], np.zeros(len(groups), bool)
         for group in np.flatnonzero(np.bincount(groups) >= fewest):
             lengths = self.lengths[edges[owners == group]]
@@ -91,7 +82,10 @@ class Tree:
             # A log density has the error count ** -0.5, and the lowest of many passes is tested.
             errors = math.sqrt(2 * math.log(n_total / count)) + _SPARE
             margin = errors / math.sqrt(count) / dimension
-            found.append(_peaks(linkage, cores, max(count, least_size(n_total)), margin))
+            # A peak's mean log core distance is `margin` below the log of the height of its pass.
+            levels, fewest = np.log(linkage[:, 2]) - margin, max(count, least_size(n_total))
+            arguments = linkage, np.log(cores), levels, fewest
+            found.append(_job.run(_core.tree_peaks, arguments, self.n_jobs))
         seeds = max(found, key=lambda each: len(np.unique(each[each >= 0])))
         if seeds.max() < 0:
             return None
@@ -100,13 +94,13 @@ class Tree:
 
     def _flood(self, seeds: Array, order: Array) -> Array:
         """Spreads labels to the rows that have -1, along the edges in `order`."""
-        parents, labels = list(range(len(seeds))), seeds.tolist()
-        for a, b in self.ends[order].tolist():
-            a, b = root(parents, a), root(parents, b)
-            if min(labels[a], labels[b]) < 0:
-                parents[a], labels[b] = b, max(labels[a], labels[b])
-        flooded = [labels[root(parents, row)] for row in range(len(seeds))]
-        return np.unique(flooded, return_inverse=True)[1]
+        flooded = _job.run(_core.tree_flood, (seeds, self._pairs(order)), self.n_jobs)
+        labels: Array = np.unique(flooded, return_inverse=True)[1]
+        return labels
+
+    def _pairs(self, edges: Array) -> Array:
+        """The ends of some edges, as the core takes them."""
+        return self.ends[edges].astype(np.uint32).ravel()
 
 
 def _usual(lengths: Array) -> float:
@@ -126,37 +120,3 @@ def _gap_factor(n_rows: int) -> float:
 def least_size(n_total: int) -> int:
     """The fewest rows of a cluster: it grows with the table, but its share falls."""
     return round(math.sqrt(n_total) / 3)
-
-
-def root(parents: list[int], item: int) -> int:
-    """The item that stands for the set of `item`, in a union-find forest."""
-    while parents[item] != item:
-        parents[item] = parents[parents[item]]
-        item = parents[item]
-    return item
-
-
-def _peaks(linkage: Array, cores: Array, fewest: int, margin: float) -> Array:
-    """The rows of each peak, and -1 for the others.
-
-    Two branches are peaks if, in each, the mean log core distance is `margin` below the log of the
-    height at which they meet.
-    """
-    n_rows = len(cores)
-    sizes, sums, has_peaks = [1] * n_rows, np.log(cores).tolist(), [False] * n_rows
-    labels, pairs = [-1] * (2 * n_rows - 1), linkage[:, :2].astype(np.intp).tolist()
-    for (a, b), level in zip(pairs, (np.log(linkage[:, 2]) - margin).tolist(), strict=True):
-        splits = all(
-            has_peaks[side] or (sizes[side] >= fewest and sums[side] < level * sizes[side])
-            for side in (a, b)
-        )
-        for side in (a, b):
-            if splits and not has_peaks[side]:
-                labels[side] = side
-        sizes.append(sizes[a] + sizes[b])
-        sums.append(sums[a] + sums[b])
-        has_peaks.append(splits or has_peaks[a] or has_peaks[b])
-    for node, (a, b) in reversed(list(enumerate(pairs, n_rows))):
-        if labels[node] >= 0:
-            labels[a] = labels[b] = labels[node]
-    return np.array(labels[:n_rows])

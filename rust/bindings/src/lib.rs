@@ -35,6 +35,7 @@ mod prototypes;
 mod shrinking;
 mod som;
 mod sparse_grid;
+mod splitting;
 mod sting;
 mod table;
 mod wavecluster;
@@ -140,6 +141,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::sparse_grid::{grid_count, grid_ends, grid_hashes, grid_merge};
+    #[pymodule_export]
+    use crate::splitting::{tree_flood, tree_groups, tree_joins, tree_peaks};
     #[pymodule_export]
     use crate::sting::{StingCensus, StingIndex, sting_draw, sting_grid, sting_labels};
     #[pymodule_export]

@@ -7,6 +7,7 @@ mod knee;
 mod nearest_core;
 mod optics;
 pub mod shrinking;
+pub mod splitting;
 
 pub use dbscan::{Dbscan, DbscanFit};
 pub use hdbscan::{CondensedTree, Extraction, Flat, Hdbscan, Hierarchy, Selection};
