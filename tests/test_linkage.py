@@ -51,7 +51,7 @@ def assert_merges_a_closest_pair_each_time(matrix, distances, method):
 
 
 @each_method
-@pytest.mark.parametrize("shape", [(2, 1), (65, 1), (1300, 2), (900, 7), (700, 20), (600, 70)])
+@pytest.mark.parametrize("shape", [(2, 1), (65, 1), (2100, 2), (900, 7), (700, 20), (600, 70)])
 def test_equals_scipy_without_ties(method, shape):
     for X in (cloud(*shape), make_blobs(*shape, centers=2, random_state=0)[0]):
         expected = scipy_tree.linkage(X, method)
@@ -64,6 +64,8 @@ def test_equals_scipy_without_ties(method, shape):
 @pytest.mark.parametrize(("seed", "width"), list(itertools.product(range(3), [1, 2, 4])))
 def test_ties_and_copies_give_a_valid_tree(method, seed, width):
     X = np.random.default_rng(seed).integers(0, 5 if width > 1 else 60, (150, width))
+    # With enough columns, even these few centres are kept in a tree.
+    X = np.pad(X, [(0, 0), (0, 100 * (seed == 2))])
     for given in (X, pdist(X)):
         assert_merges_a_closest_pair_each_time(linkage(given, method), squareform(pdist(X)), method)
 

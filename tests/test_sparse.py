@@ -8,7 +8,9 @@ import scipy.sparse as sp
 import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 
-from coterie import DBSCAN, BisectingKMeans, KMeans, MiniBatchKMeans
+from coterie import DBSCAN, OPTICS, BisectingKMeans, KMeans, MiniBatchKMeans
+from coterie.distance import pairwise
+from coterie.hierarchy import linkage
 from tests import naive
 from tests.support import assert_same_fit, assert_same_partition
 
@@ -96,6 +98,26 @@ def test_dbscan_is_the_dense_one(metric, offset):
     assert_array_equal(sparse.labels_, dense.labels_)
     assert_array_equal(sparse.components_.toarray(), dense.components_)
     assert_array_equal(sparse.predict(sp.csr_array(X[::-1])), dense.labels_[::-1])
+
+
+@pytest.mark.parametrize("n_rows", [1025, 2300])
+def test_rows_in_several_bands_give_the_dense_answers(n_rows):
+    X = documents(n_rows, width=120)
+    given = sp.csr_array(X)
+    distances = pairwise(given)
+    assert_allclose(distances, pairwise(X), rtol=1e-11)
+    assert_array_equal(distances, distances.T)
+    for share in (0.002, 0.02):
+        eps = 1.000001 * np.quantile(distances, share)
+        sparse, dense = DBSCAN(eps).fit(given), DBSCAN(eps).fit(X)
+        assert 0 < len(dense.core_sample_indices_) < len(X)
+        assert_array_equal(sparse.labels_, dense.labels_)
+        assert_array_equal(sparse.predict(given[::-3]), dense.labels_[::-3])
+    sparse, dense = OPTICS().fit(given), OPTICS(metric="precomputed").fit(distances)
+    assert_array_equal(sparse.core_distances_, dense.core_distances_)
+    assert_allclose(np.sort(sparse.reachability_), np.sort(dense.reachability_))
+    for method in ("single", "average", "ward"):
+        assert_allclose(linkage(given, method)[:, 2], linkage(X, method)[:, 2], atol=1e-9)
 
 
 @pytest.mark.parametrize("form", [sp.csc_array, sp.coo_matrix, sp.lil_array, sp.dok_array])

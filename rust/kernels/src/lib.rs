@@ -49,7 +49,7 @@ pub use classes::{ClassSums, ClassTile, Classes};
 pub use earliest::later_than;
 pub use influence::{InversePowers, Pull};
 pub use linkage::{
-    Blend, Frontier, Splintering, foreign, gaps_to_boxes, least, min_plus, moments,
+    Blend, Frontier, Splintering, cheapest_among, foreign, gaps_to_boxes, least, min_plus, moments,
     total_and_farthest,
 };
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};
@@ -60,7 +60,7 @@ pub use ranks::least_in_each_lane;
 pub use reaches::{Bidder, Reaches};
 pub use rows::{Floats, Layout, RowMap, Rows, squared_between};
 pub use sketch::{Centres, Frame, Precision, Sketcher, Workspace};
-pub use sparse::{CentreTable, Csr, Entries, SparseScratch, SparseTile};
+pub use sparse::{CentreTable, Csr, Entries, SparseBand, SparseScratch};
 pub use split::{split_rows, tile_box};
 pub use strips::Strips;
 pub use sums::Sums;

@@ -120,7 +120,7 @@ fn fill(
     let width = block.rows().len();
     let listed = Vec::from_iter((first_row as u32..).take(rows.len()));
     // A run of target tiles that stays in the cache while the queries pass over it.
-    let run = (8 / targets.cycles()).max(1);
+    let run = (8 / targets.cycles()).max(targets.tiles_together());
     for first_tile in ((width - rows[0].len()) / TILE..block.n_tiles()).step_by(run) {
         context.check()?;
         let tiles = first_tile..block.n_tiles().min(first_tile + run);

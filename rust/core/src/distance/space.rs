@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use coterie_kernels::mixed::MixedTiles;
-use coterie_kernels::{Csr, Lanes, Norm, Rows, SparseTile, TILE, Tiles};
+use coterie_kernels::{Csr, Lanes, Norm, Rows, SparseBand, TILE, Tiles};
 
 use super::form::Form;
 use super::{Condensed, Metric, MetricFunction, Precomputed, SparseVectors, Table, Vectors};
@@ -37,7 +37,7 @@ pub struct Block {
     rows: Vec<u32>,
     coordinates: Tiles<f64>,
     mixed: Option<Box<MixedTiles>>,
-    sparse: Vec<SparseTile>,
+    sparse: Vec<SparseBand>,
 }
 
 impl Block {
@@ -168,6 +168,11 @@ impl<'a> Space<'a> {
         }
     }
 
+    /// Tiles that are best measured in one call, in runs that start at a multiple of this.
+    pub(crate) fn tiles_together(&self) -> usize {
+        if matches!(self, Self::Sparse(_)) { SparseBand::TILES } else { 1 }
+    }
+
     /// Whether distances among these rows are known to obey the triangle inequality, up to
     /// rounding. This speaks of the distances, not of their reduced form.
     pub fn obeys_triangle_inequality(&self) -> bool {
@@ -279,7 +284,7 @@ impl<'a> Space<'a> {
             return Ok(Block { mixed, ..Block::listing(rows) });
         }
         if let Self::Sparse(vectors) = self {
-            return Ok(Block { sparse: vectors.tiles(&rows, context)?, ..Block::listing(rows) });
+            return Ok(Block { sparse: vectors.bands(&rows, context)?, ..Block::listing(rows) });
         }
         let Self::Vectors(vectors) = self else { return Ok(Block::listing(rows)) };
         let source = vectors.rows();
@@ -309,17 +314,7 @@ impl<'a> Space<'a> {
                 vectors.measure((queries, listed), block.coordinates.span(tiles), out);
             }
             (Self::Sparse(vectors), Space::Sparse(queries)) => {
-                let (source, rows, mut scratch) = (vectors.csr(), queries.csr(), Vec::new());
-                let run = block.sparse[tiles.clone()].iter().zip(targets.chunks(TILE));
-                for (at, (tile, targets)) in run.enumerate() {
-                    if listed.len() >= 16 {
-                        tile.prefetch();
-                    }
-                    for (&row, out) in listed.iter().zip(out.chunks_mut(tiles.len())) {
-                        let query = rows.load(row as usize, &mut scratch);
-                        tile.measure(query, (&source, targets), &mut out[at]);
-                    }
-                }
+                vectors.measure((queries, listed), (&block.sparse, &block.rows, tiles), out);
             }
             (Self::Precomputed(_), Space::Precomputed(distances)) => {
                 distances.fill(listed, targets, out);

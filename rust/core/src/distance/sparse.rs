@@ -1,14 +1,17 @@
 //! Sparse rows under the Euclidean or the cosine metric. They are never made dense.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use coterie_kernels::{Csr, Floats, Norm, SparseTile, TILE, zeroed};
+use coterie_kernels::{Csr, Floats, Lanes, Norm, SparseBand, TILE, zeroed};
 
 use super::Metric;
 use super::form::{Form, check_span};
 use crate::context::{chunks, task_rows};
 use crate::data::SparseRows;
 use crate::{Context, Error, Result};
+
+const BAND_ROWS: usize = SparseBand::TILES * TILE;
 
 /// Rows copied out of a matrix.
 #[derive(Debug)]
@@ -166,10 +169,32 @@ impl<'a> SparseVectors<'a> {
         }
     }
 
-    /// Indexes the given rows as targets, 64 to a tile.
-    pub(super) fn tiles(&self, rows: &[u32], context: &Context) -> Result<Vec<SparseTile>> {
-        let bytes = rows.len() * self.mean_stored() * SparseTile::BYTES_PER_VALUE;
+    /// Indexes the given rows as targets.
+    pub(super) fn bands(&self, rows: &[u32], context: &Context) -> Result<Vec<SparseBand>> {
+        let bytes = rows.len() * self.mean_stored() * SparseBand::BYTES_PER_VALUE;
         context.reserve(bytes, "an index of the sparse rows", "use fewer rows")?;
-        context.map(rows.chunks(TILE), |rows| Ok(SparseTile::new(&self.csr(), rows)))
+        context.map(rows.chunks(BAND_ROWS), |rows| Ok(SparseBand::new(&self.csr(), rows)))
+    }
+
+    /// The squared distances from the `listed` queries to a run of tiles of the indexed `rows`.
+    pub(super) fn measure(
+        &self,
+        (queries, listed): (&SparseVectors<'_>, &[u32]),
+        (bands, rows, tiles): (&[SparseBand], &[u32], Range<usize>),
+        out: &mut [Lanes<f64>],
+    ) {
+        let (source, queries, mut scratch) = (self.csr(), queries.csr(), Vec::new());
+        for band in tiles.start / SparseBand::TILES..tiles.end.div_ceil(SparseBand::TILES) {
+            let first = band * SparseBand::TILES;
+            let run = tiles.start.saturating_sub(first)..SparseBand::TILES.min(tiles.end - first);
+            for (&row, out) in listed.iter().zip(out.chunks_mut(tiles.len())) {
+                bands[band].measure(
+                    queries.load(row as usize, &mut scratch),
+                    (&source, &rows[band * BAND_ROWS..]),
+                    run.clone(),
+                    &mut out[first + run.start - tiles.start..],
+                );
+            }
+        }
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! Points lie in the order of a KD-tree. Above each 64 tiles is a tile of their boxes, and so on
 //! up, so a query tests 64 boxes at once. Boxes grow to follow the moves, and all is built anew
-//! once a third of the points has gone.
+//! once a third of the points has gone. A few points have no tree: they lie without gaps, and a
+//! query measures them all.
 //!
 //! The *cost* between two points is their squared distance over the sum of their *lightness*. With
 //! the inverse of a cluster's weight as its lightness, that is the rise in squared error on merging.
 
-use coterie_kernels::{Lanes, Norm, TILE, Tiles, gaps_to_boxes, lanes_of, least, tile_box};
+use coterie_kernels::{
+    Lanes, Norm, TILE, Tiles, cheapest_among, gaps_to_boxes, lanes_of, least, tile_box,
+};
 
 use super::kd_tree::arrange;
 use super::tiled::most_varied_columns;
@@ -23,6 +26,9 @@ const TOGETHER: usize = 16;
 
 /// Beyond this many columns, the tree splits on some of them only.
 const MOST_SPLIT_COLUMNS: usize = 32;
+
+/// Points have no tree while their number, times four more than their columns, is at most this.
+const MOST_WITHOUT_TREE: usize = 8192;
 
 /// The point at the least cost from another, and that cost.
 type Cheapest = (u32, f64);
@@ -44,6 +50,7 @@ pub(crate) struct Centroids {
     lightness: Vec<Lanes<f64>>,
     present: BitSet,
     n_present: usize,
+    /// None if there is no tree.
     levels: Vec<Level>,
     /// The slot of each point.
     slots: Vec<u32>,
@@ -95,7 +102,11 @@ impl Centroids {
     ) -> Result<(Self, Vec<u32>)> {
         let vectors = Vectors::euclidean(Matrix::from_vec(values, width, context)?, context)?;
         let all = Vec::from_iter(0..width);
-        let mut block = if width <= MOST_SPLIT_COLUMNS {
+        let len = vectors.matrix().n_rows();
+        let has_tree = len * (width + 4) > MOST_WITHOUT_TREE;
+        let mut block = if !has_tree {
+            Block::of(&vectors.rows(), (0..len as u32).collect(), &all, context)?
+        } else if width <= MOST_SPLIT_COLUMNS {
             arrange(&vectors, &all, context)?
         } else {
             let order = arrange(&vectors, &most_varied_columns(&vectors.rows()), context)?;
@@ -106,10 +117,12 @@ impl Centroids {
         for (out, &place) in lightness.as_flattened_mut().iter_mut().zip(&places) {
             *out = lightness_at(place as usize);
         }
-        let mut levels = vec![Level::new(n_tiles, width, |tile, low, high| {
-            tile_box(block.coordinates().tile(tile), low, high);
-            greatest(&lightness[tile])
-        })];
+        let mut levels = Vec::from_iter(has_tree.then(|| {
+            Level::new(n_tiles, width, |tile, low, high| {
+                tile_box(block.coordinates().tile(tile), low, high);
+                greatest(&lightness[tile])
+            })
+        }));
         while let Some(below) = levels.last().filter(|level| level.lightest.len() > 1) {
             levels.push(Level::new(below.lightest.len(), width, |tile, low, high| {
                 for (column, [lows, highs]) in
@@ -121,7 +134,7 @@ impl Centroids {
                 greatest(&below.lightest[tile])
             }));
         }
-        let (len, (names, tiles)) = (places.len(), block.parts_mut());
+        let (names, tiles) = block.parts_mut();
         let (slots, present, norm) =
             (Vec::from_iter(0..len as u32), BitSet::full(len), vectors.norm().clone());
         names.copy_from_slice(&slots);
@@ -160,6 +173,9 @@ impl Centroids {
         tiles[gone / TILE * width][gone % TILE] = f64::INFINITY;
         self.lightness.as_flattened_mut()[kept] = lightness;
         self.n_present -= 1;
+        if self.levels.is_empty() {
+            return self.fill_gap(gone);
+        }
         let (mut is_empty, mut at) = (empties(&mut self.present, gone), gone);
         for level in &mut self.levels {
             if !is_empty {
@@ -169,6 +185,18 @@ impl Centroids {
             level.limits.columns_mut()[at / TILE * 2 * width][at % TILE] = f64::INFINITY;
             is_empty = empties(&mut level.occupied, at);
         }
+    }
+
+    /// Moves the last point to a slot that has become free.
+    fn fill_gap(&mut self, gap: usize) {
+        let (last, width, (names, tiles)) = (self.n_present, self.width(), self.block.parts_mut());
+        for column in 0..width {
+            tiles[gap / TILE * width + column][gap % TILE] =
+                tiles[last / TILE * width + column][last % TILE];
+        }
+        tiles[last / TILE * width][last % TILE] = f64::INFINITY;
+        self.lightness.as_flattened_mut().swap(gap, last);
+        (names[gap], self.slots[names[last] as usize]) = (names[last], gap as u32);
     }
 
     fn rebuild(&mut self, context: &Context) -> Result<()> {
@@ -188,8 +216,18 @@ impl Centroids {
 
     /// The cheapest other point for each of these. There must be two points at least.
     pub(crate) fn cheapest(&mut self, points: &[u32], context: &Context) -> Result<Vec<Cheapest>> {
-        if self.block.n_tiles() > 1 && 3 * self.n_present < 2 * self.block.rows().len() {
+        let has_branches = !self.levels.is_empty() && self.block.n_tiles() > 1;
+        if has_branches && 3 * self.n_present < 2 * self.block.rows().len() {
             self.rebuild(context)?;
+        }
+        if self.levels.is_empty() {
+            let all = (self.block.coordinates(), self.n_present);
+            let cheapest = |&point: &u32| {
+                let own = self.slots[point as usize] as usize;
+                let (slot, cost) = cheapest_among(all, &self.lightness, own);
+                (self.block.rows()[slot], cost)
+            };
+            return Ok(points.iter().map(cheapest).collect());
         }
         let slot_and_place =
             |(at, &point): (u64, &u32)| u64::from(self.slots[point as usize]) << 32 | at;

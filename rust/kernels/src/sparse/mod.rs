@@ -1,12 +1,12 @@
 //! Exact kernels over sparse rows, whose work follows the stored values and not the width.
 
+mod band;
 mod centres;
-mod tile;
 
 use std::cmp::Ordering;
 
+pub use band::SparseBand;
 pub use centres::{CentreTable, SparseScratch};
-pub use tile::SparseTile;
 
 use crate::Floats;
 

@@ -1,4 +1,4 @@
-use coterie_kernels::{CentreTable, Csr, Floats, SparseScratch, SparseTile, Sums, TILE, level};
+use coterie_kernels::{CentreTable, Csr, Floats, SparseBand, SparseScratch, Sums, TILE, level};
 use proptest::prelude::*;
 
 use crate::tables::*;
@@ -48,15 +48,17 @@ proptest! {
     #![proptest_config(config(60))]
 
     #[test]
-    fn a_tile_gives_the_dense_distances(recipe in recipes(lengths(100), widths())) {
-        let rows = Thinned::of(recipe);
-        let (csr, mut out, mut scratch) = (rows.csr(), [0.0; TILE], Vec::new());
-        let listed = Vec::from_iter((0..rows.dense.len() as u32).rev().take(TILE));
-        let tile = SparseTile::new(&csr, &listed);
+    fn a_band_gives_the_dense_distances(recipe in recipes(lengths(100), widths())) {
+        let (rows, mut random) = (Thinned::of(recipe), recipe.random());
+        let (csr, mut out, mut scratch) = (rows.csr(), [[0.0; TILE]; 2], Vec::new());
+        let len = 1 + random.below(SparseBand::TILES * TILE);
+        let listed = Vec::from_iter((0..len).map(|_| random.below(rows.dense.len()) as u32));
+        let (band, first) = (SparseBand::new(&csr, &listed), random.below(len) / TILE);
+        let tiles = first..len.div_ceil(TILE).min(first + 2);
         level::for_each(|| {
             for (query, values) in rows.dense.iter().enumerate() {
-                tile.measure(csr.load(query, &mut scratch), (&csr, &listed), &mut out);
-                for (&row, &found) in listed.iter().zip(&out) {
+                band.measure(csr.load(query, &mut scratch), (&csr, &listed), tiles.clone(), &mut out);
+                for (&row, &found) in listed[first * TILE..].iter().zip(out.as_flattened()) {
                     assert_close(found, squared(values, &rows.dense[row as usize]));
                 }
             }

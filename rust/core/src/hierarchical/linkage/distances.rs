@@ -222,7 +222,7 @@ impl<'a> Distances<'a> {
         let (space, Leaves { block, numbers, merged }) = (self.space, &self.leaves);
         let run = match space {
             Space::Precomputed(_) => (64 / rows.len()).max(4),
-            _ => (64 / rows.len() / space.cycles()).max(1),
+            _ => (64 / rows.len() / space.cycles()).max(space.tiles_together()),
         };
         let listed = Vec::from_iter(rows.iter().map(|row| self.column_rows[row.cluster as usize]));
         let mut buffer = vec![[0.0; TILE]; rows.len() * run.min(block.n_tiles())];

@@ -100,13 +100,23 @@ impl Offers for ListOffers<'_> {
                 (index.row_at(source.position as usize) as u32, source.bidder(self.cores))
             })
             .unzip();
-        let tasks = ranges(block.n_tiles(), task_rows(rows.len() * space.cycles()) / TILE);
-        let scratch = || vec![[0.0; TILE]; rows.len()];
-        let parts = self.context.map_with(tasks, scratch, |distances, tiles| {
+        let together = space.tiles_together();
+        let size = (task_rows(rows.len() * space.cycles()) / TILE).next_multiple_of(together);
+        let tasks = ranges(block.n_tiles(), size);
+        let scratch = || [1, together].map(|tiles| vec![[0.0; TILE]; rows.len() * tiles]);
+        let parts = self.context.map_with(tasks, scratch, |[one, run], tiles| {
             let mut part = vec![Reaches::NONE; tiles.len()];
-            for (tile, best) in tiles.zip(&mut part) {
-                space.measure((space, &rows), (&block, tile..tile + 1), distances)?;
-                best.relax(&bidders, distances, radius);
+            for (first, part) in tiles.step_by(together).zip(part.chunks_mut(together)) {
+                let len = part.len();
+                space.measure((space, &rows), (&block, first..first + len), run)?;
+                if let [best] = part {
+                    best.relax(&bidders, &run[..rows.len()], radius);
+                    continue;
+                }
+                for (at, best) in part.iter_mut().enumerate() {
+                    one.iter_mut().zip(run.chunks(len)).for_each(|(out, all)| *out = all[at]);
+                    best.relax(&bidders, one, radius);
+                }
             }
             Ok(part)
         })?;

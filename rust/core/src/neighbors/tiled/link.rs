@@ -136,6 +136,8 @@ impl Linker<'_> {
             Contents::Joined(position) if with_majority(position) => members & !majority,
             _ => members,
         };
+        // A stray that asks back is measured against one tile alone, which can cost more.
+        let stray_cost = walker.prober.targets.space.tiles_together().isqrt() as u32;
         walker.start_at(tile, members, node);
         while let Some(visit @ Visit { node, lanes, far, .. }) = walker.next(wanted) {
             match self.contents[node.slot()] {
@@ -147,7 +149,7 @@ impl Linker<'_> {
                     let (target, joined) = (node.index, self.majority[node.index]);
                     let strays = self.members[target] & !joined;
                     // Once the two majorities are one set, only pairs with a stray row matter.
-                    if strays.count_ones() < (lanes & majority).count_ones()
+                    if stray_cost * strays.count_ones() < (lanes & majority).count_ones()
                         && with_majority(first_position(target, joined))
                     {
                         self.link_tiles(walker, (tile, lanes & !majority), target)?;

@@ -1,5 +1,7 @@
 //! Comparing one tile of queries with one tile of targets, in the way that suits the metric.
 
+use std::ops::Range;
+
 use coterie_kernels::{Hits, Lanes, TILE, Workspace, first_lanes, lanes_of, not_above};
 
 use super::Side;
@@ -17,6 +19,17 @@ pub(super) struct Part {
     pub lanes: u64,
 }
 
+/// Distances measured ahead of their turn, for a space that measures runs of tiles faster.
+#[derive(Default)]
+struct Ahead {
+    /// The tile of queries on a walk, and the tiles of targets that it may visit.
+    walk: (usize, Range<usize>),
+    /// The queries and the targets that `reduced` holds, query after query.
+    lanes: u64,
+    tiles: Range<usize>,
+    reduced: Vec<Lanes<f64>>,
+}
+
 pub(super) struct Prober<'a> {
     pub queries: Side<'a>,
     pub targets: Side<'a>,
@@ -29,6 +42,7 @@ pub(super) struct Prober<'a> {
     pub hits: Box<Hits>,
     context: &'a Context<'a>,
     unchecked: usize,
+    ahead: Ahead,
     work: Option<Workspace>,
     scratch: Vec<f64>,
 }
@@ -49,9 +63,16 @@ impl<'a> Prober<'a> {
             hits: Box::default(),
             context,
             unchecked: 0,
+            ahead: Ahead::default(),
             work: None,
             scratch: Vec::new(),
         }
+    }
+
+    /// Notes that a tile of queries will next visit these tiles of targets.
+    #[inline]
+    pub(super) fn expect(&mut self, tile: usize, targets: Range<usize>) {
+        (self.ahead.walk, self.ahead.lanes) = ((tile, targets), 0);
     }
 
     /// Returns the queries that have a neighbour among the targets, and sets their `hits`.
@@ -80,27 +101,56 @@ impl<'a> Prober<'a> {
                     &mut self.hits,
                 );
             }
-            (queries, targets, ..) => {
-                // One call for each run of neighbouring lanes.
-                let mut left = found;
-                while left != 0 {
-                    let first = left.trailing_zeros() as usize;
-                    let run = first..first + (left >> first).trailing_ones() as usize;
-                    left &= !first_lanes(run.end);
-                    let listed = (queries, &ours.order()[from.tile * TILE..][run.clone()]);
-                    let reduced = &mut self.hits.reduced[run];
-                    targets.measure(listed, (&theirs.block, to.tile..to.tile + 1), reduced)?;
-                }
-                for lane in lanes_of(found) {
-                    self.hits.within[lane] = not_above(&self.hits.reduced[lane], self.radii[lane]);
-                }
-            }
+            _ => self.measure(from, to.tile)?,
         }
         for lane in lanes_of(found) {
             self.hits.within[lane] &= to.lanes & self.allowed[lane];
             found ^= u64::from(self.hits.within[lane] == 0) << lane;
         }
         Ok(found)
+    }
+
+    /// Finds the hits of each query through [`Space::measure`].
+    fn measure(&mut self, from: Part, target: usize) -> Result<()> {
+        let (queries, targets, ahead) = (self.queries, self.targets, &mut self.ahead);
+        // One call for each run of neighbouring lanes.
+        let measure = |mut lanes: u64, tiles: Range<usize>, out: &mut [Lanes<f64>]| {
+            while lanes != 0 {
+                let first = lanes.trailing_zeros() as usize;
+                let end = first + (lanes >> first).trailing_ones() as usize;
+                lanes &= !first_lanes(end);
+                targets.space.measure(
+                    (queries.space, &queries.tiled.order()[from.tile * TILE..][first..end]),
+                    (&targets.tiled.block, tiles.clone()),
+                    &mut out[first * tiles.len()..end * tiles.len()],
+                )?;
+            }
+            Result::Ok(())
+        };
+        let (together, (walking, due)) = (targets.space.tiles_together(), &ahead.walk);
+        if together == 1 || from.tile != *walking || !due.contains(&target) {
+            measure(from.lanes, target..target + 1, &mut self.hits.reduced[..])?;
+            for lane in lanes_of(from.lanes) {
+                self.hits.within[lane] = not_above(&self.hits.reduced[lane], self.radii[lane]);
+            }
+            return Ok(());
+        }
+        let first = target / together * together;
+        let tiles = first.max(due.start)..due.end.min(first + together);
+        if tiles != ahead.tiles {
+            (ahead.tiles, ahead.lanes) = (tiles.clone(), 0);
+            ahead.reduced.resize(TILE * tiles.len(), [0.0; TILE]);
+        }
+        measure(from.lanes & !ahead.lanes, tiles.clone(), &mut ahead.reduced)?;
+        ahead.lanes |= from.lanes;
+        for lane in lanes_of(from.lanes) {
+            let reduced = &ahead.reduced[lane * tiles.len() + target - tiles.start];
+            self.hits.within[lane] = not_above(reduced, self.radii[lane]);
+            if self.keeps_distances && self.hits.within[lane] != 0 {
+                self.hits.reduced[lane] = *reduced;
+            }
+        }
+        Ok(())
     }
 
     /// Lets the sketches decide what they can, and measures the other pairs exactly.

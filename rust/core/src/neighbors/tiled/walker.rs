@@ -1,6 +1,6 @@
 //! One tile of queries on its way through a tree of targets.
 
-use coterie_kernels::{lanes_of, squared_between};
+use coterie_kernels::{TILE, lanes_of, squared_between};
 
 use super::Side;
 use super::prober::Prober;
@@ -49,6 +49,8 @@ impl<'a> Walker<'a> {
 
     /// Takes a tile of queries that will visit one node.
     pub(super) fn start_at(&mut self, tile: usize, lanes: u64, node: Node) {
+        let positions = self.prober.targets.tiled.shape.positions(node);
+        self.prober.expect(tile, positions.start / TILE..positions.end.div_ceil(TILE));
         self.tile = tile;
         self.pending.clear();
         self.push(node, lanes, 0);
@@ -61,6 +63,7 @@ impl<'a> Walker<'a> {
             return self.start_at(tile, lanes, shape.root());
         }
         self.start_at(tile, lanes, own);
+        self.prober.expect(tile, 0..shape.n_tiles());
         for level in 0..shape.root().level {
             if let Some(sibling) = shape.resolve(own.ancestor(level).sibling()) {
                 self.push(sibling, lanes, 0);
