@@ -15,5 +15,5 @@ pub use coterie_kernels::features::{Distance, Extent, Threshold};
 pub use features::Features;
 pub(crate) use merges::sorted_by_height;
 pub use merges::{Linkage, Merge};
-pub(crate) use sort::sorted_keys;
+pub(crate) use sort::{sorted_keys, sorted_runs};
 pub use union_find::UnionFind;

@@ -1,5 +1,7 @@
 //! Sorting many integers on all threads.
 
+use std::ops::Range;
+
 use coterie_kernels::zeroed;
 
 use crate::context::chunks;
@@ -8,13 +10,51 @@ use crate::{Context, Result};
 /// Keys that one task makes and deals into buckets, within the cache.
 const RUN: usize = 1 << 15;
 
+/// Writes keys to `out` by bucket, each bucket's in the order given, and notes where each ends.
+#[inline]
+fn deal<'a>(
+    pieces: impl Iterator<Item = &'a [u64]> + Clone,
+    (bucket_of, n_buckets): (impl Fn(u64) -> usize, usize),
+    cursors: &mut Vec<u32>,
+    out: &mut [u64],
+) {
+    // Each entry is first a bucket's size, then where it starts, and at last where it ends.
+    cursors.clear();
+    cursors.resize(n_buckets, 0);
+    let cursors = cursors.as_mut_slice();
+    for piece in pieces.clone() {
+        for &key in piece {
+            cursors[bucket_of(key)] += 1;
+        }
+    }
+    cursors.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
+    for piece in pieces {
+        for &key in piece {
+            let cursor = &mut cursors[bucket_of(key)];
+            out[*cursor as usize] = key;
+            *cursor += 1;
+        }
+    }
+}
+
 /// `key_of(i)` for each `i` below `len`, in rising order. Keys must be below `1 << bits`.
 ///
-/// One radix pass on the leading bits leaves buckets that are small enough to sort in the cache.
+/// One radix pass on the leading bits leaves buckets that fit in the cache. A second leaves
+/// few keys to compare or, where only a row number is left, keys that are already in order.
 pub(crate) fn sorted_keys(
     len: usize,
     bits: u32,
     key_of: impl Fn(usize) -> u64 + Sync,
+    context: &Context,
+) -> Result<Vec<u64>> {
+    sorted_runs(len, bits, |span, keys| keys.extend(span.map(&key_of)), context)
+}
+
+/// [`sorted_keys`] with a function that appends the keys of a run of items.
+pub(crate) fn sorted_runs(
+    len: usize,
+    bits: u32,
+    append: impl Fn(Range<usize>, &mut Vec<u64>) + Sync,
     context: &Context,
 ) -> Result<Vec<u64>> {
     let leading = (len / 512).max(2).ilog2().min(11).min(bits);
@@ -22,16 +62,9 @@ pub(crate) fn sorted_keys(
     let mut dealt: Vec<u64> = zeroed(len);
     let ends = context.map_with(chunks(&mut dealt, RUN), Vec::new, |keys, (first, dealt)| {
         keys.clear();
-        keys.extend((first..first + dealt.len()).map(&key_of));
-        // Each entry is first a bucket's size, then where it starts, and at last where it ends.
-        let mut cursors = vec![0u32; 1 << leading];
-        keys.iter().for_each(|&key| cursors[bucket_of(key)] += 1);
-        cursors.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
-        for &key in &*keys {
-            let cursor = &mut cursors[bucket_of(key)];
-            dealt[*cursor as usize] = key;
-            *cursor += 1;
-        }
+        append(first..first + dealt.len(), keys);
+        let mut cursors = Vec::new();
+        deal(std::iter::once(&keys[..]), (bucket_of, 1 << leading), &mut cursors, dealt);
         Ok(cursors)
     })?;
     let pieces = |bucket: usize| {
@@ -45,12 +78,15 @@ pub(crate) fn sorted_keys(
     let buckets = (0..1 << leading).map(|bucket| {
         (bucket, rest.split_off_mut(..pieces(bucket).map(<[u64]>::len).sum()).unwrap_or_default())
     });
-    context.map(buckets.collect::<Vec<_>>().into_iter(), |(bucket, keys)| {
-        pieces(bucket).fold(0, |start, piece| {
-            keys[start..start + piece.len()].copy_from_slice(piece);
-            start + piece.len()
+    let buckets = buckets.collect::<Vec<_>>().into_iter();
+    context.map_with(buckets, Vec::new, |cursors, (bucket, keys)| {
+        let next = (keys.len() / 8).max(1).ilog2().min(11).min(bits - leading);
+        let part_of = |key: u64| (key >> (bits - leading - next)) as usize & ((1 << next) - 1);
+        deal(pieces(bucket), (part_of, 1 << next), cursors, keys);
+        cursors.iter().fold(0, |start, &end| {
+            keys[start..end as usize].sort_unstable();
+            end as usize
         });
-        keys.sort_unstable();
         Ok(())
     })?;
     Ok(sorted)

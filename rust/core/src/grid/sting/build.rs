@@ -1,15 +1,22 @@
 //! A tree from rows. Sorted by their paths from the root, the rows of any cell are one run.
 
+use std::ops::Range;
+
+use coterie_kernels::{TILE, prefetch};
+
 use super::batch::Batch;
 use super::cell::{Cell, Plan, Rules, Tree};
 use super::grid::Grid;
 use super::summary::Summary;
 use crate::context::{chunks, ranges};
-use crate::data::zeroed;
-use crate::structures::sorted_keys;
+use crate::data::{Floats, Layout, zeroed};
+use crate::structures::{sorted_keys, sorted_runs};
 use crate::{Context, Result};
 
 const TASK_ROWS: usize = 1 << 15;
+
+/// A row is fetched from memory this many rows before it is copied.
+const FETCH_AHEAD: usize = 32;
 
 pub(super) fn tree_of(
     batch: &Batch<'_>,
@@ -25,8 +32,15 @@ pub(super) fn tree_of(
     let (row_bits, path_bits) = (len.ilog2() + 1, n_axes * grid.depth());
     let path_of = |at: usize| grid.path(&batch.rows, batch.row(at));
     let (entries, long_paths) = if row_bits + path_bits <= u64::BITS {
-        let entry = |at: usize| path_of(at) << row_bits | at as u64;
-        (sorted_keys(len, row_bits + path_bits, entry, context)?, Vec::new())
+        let append = |span: Range<usize>, entries: &mut Vec<u64>| {
+            for first in span.clone().step_by(TILE) {
+                let (mut listed, count) = ([0; TILE], TILE.min(span.end - first));
+                (0..count).for_each(|lane| listed[lane] = batch.row(first + lane) as u32);
+                let paths = grid.paths(&batch.rows, &listed[..count]);
+                entries.extend((0..count).map(|at| paths[at] << row_bits | (first + at) as u64));
+            }
+        };
+        (sorted_runs(len, row_bits + path_bits, append, context)?, Vec::new())
     } else {
         sorted_by_long_paths(len, (row_bits, path_bits), path_of, context)?
     };
@@ -87,6 +101,29 @@ impl Sorted<'_> {
     fn path(&self, at: usize) -> u64 {
         self.long_paths.get(at).copied().unwrap_or_else(|| self.entries[at] >> self.row_bits)
     }
+
+    #[inline]
+    fn row(&self, at: usize) -> usize {
+        self.batch.row((self.entries[at] & ((1 << self.row_bits) - 1)) as usize)
+    }
+
+    /// Copies a run of rows out of the batch's values, and starts fetching those that follow.
+    fn copy<T: Copy + Into<f64>>(&self, all: &[T], run: Range<usize>) -> Vec<f64> {
+        let (rows, last) = (self.batch.rows, self.entries.len() - 1);
+        let (down, across) = match rows.layout {
+            Layout::RowMajor => (rows.width, 1),
+            Layout::ColumnMajor => (1, rows.len),
+        };
+        let mut values = Vec::with_capacity(run.len() * rows.width);
+        for at in run {
+            let (own, later) = (self.row(at) * down, self.row(last.min(at + FETCH_AHEAD)) * down);
+            for column in 0..rows.width {
+                prefetch(std::slice::from_ref(&all[later + column * across]));
+                values.push(all[own + column * across].into());
+            }
+        }
+        values
+    }
 }
 
 /// The rows of one cell.
@@ -109,16 +146,12 @@ impl Plan for Run<'_> {
     }
 
     fn make(&self, rules: &Rules, context: &Context) -> Result<Tree> {
-        let Sorted { batch, entries, row_bits, .. } = self.sorted;
-        let row_of = |entry: &u64| batch.row((entry & ((1 << row_bits) - 1)) as usize);
-        let rows = entries[self.start..self.end].iter().map(row_of);
-        let mut values = vec![0.0; self.n_rows() * rules.width];
-        // A column at a time: the loop is then short enough for many rows to be on their way.
-        for column in 0..rules.width {
-            for (row, out) in rows.clone().zip(values.chunks_exact_mut(rules.width)) {
-                out[column] = batch.rows.value(row, column);
-            }
-        }
+        let (batch, run) = (self.sorted.batch, self.start..self.end);
+        let values = match batch.rows.values {
+            Floats::F32(all) => self.sorted.copy(all, run.clone()),
+            Floats::F64(all) => self.sorted.copy(all, run.clone()),
+        };
+        let rows = run.map(|at| self.sorted.row(at));
         let weights = batch.weights.values().map(|all| rows.map(|row| all[row]).collect());
         rules.leaf(values, weights.unwrap_or_default(), context)
     }

@@ -1,5 +1,7 @@
 //! The box, and its division into cells.
 
+use coterie_kernels::{Lanes, TILE};
+
 use super::batch::Batch;
 use super::sizing::Survey;
 use crate::Result;
@@ -100,6 +102,36 @@ impl Grid {
         self.interleaved(along)
     }
 
+    /// [`Self::path`] for up to a tile of rows. Spare lanes mean nothing.
+    pub(super) fn paths(&self, rows: &Rows<'_>, listed: &[u32]) -> Lanes<u64> {
+        let leaves = self.leaves(rows, listed).0;
+        let mut paths = [0; TILE];
+        for (axis, leaves) in leaves[..self.n_axes()].iter().enumerate() {
+            let lanes = paths.iter_mut().zip(leaves.map(u64::from));
+            match self.n_axes() {
+                1 => lanes.for_each(|(path, at)| *path = at),
+                2 => lanes.for_each(|(path, at)| *path |= every_second(at) << axis),
+                _ => lanes.for_each(|(path, at)| *path |= every_third(at) << axis),
+            }
+        }
+        paths
+    }
+
+    /// For up to a tile of rows, the nearest leaf along each axis, and whether all are in the box.
+    pub(super) fn leaves(&self, rows: &Rows<'_>, listed: &[u32]) -> ([Lanes<u32>; MAX_AXES], bool) {
+        let (mut values, mut leaves) = ([[0.0; TILE]; MAX_AXES], [[0; TILE]; MAX_AXES]);
+        rows.pack(listed, &self.position, &mut values[..self.n_axes()]);
+        let (side, mut are_inside) = (f64::from(self.side()), true);
+        for ((values, leaves), &(low, high)) in values.iter().zip(&mut leaves).zip(&self.bounds) {
+            for lane in 0..TILE {
+                are_inside &= (low <= values[lane]) & (values[lane] <= high);
+                let offset = (values[lane] - low) / (high - low) * side;
+                leaves[lane] = floor_within(offset, side - 1.0);
+            }
+        }
+        (leaves, are_inside)
+    }
+
     pub(super) fn path_to(&self, at: Coordinates) -> u64 {
         self.interleaved(|axis| at[axis])
     }
@@ -149,6 +181,17 @@ impl Grid {
 #[inline]
 pub(super) fn child_of(parent: Coordinates, slot: u8) -> Coordinates {
     std::array::from_fn(|axis| 2 * parent[axis] + u32::from(slot >> axis & 1))
+}
+
+/// The whole part of a number, held between zero and `last`. Unlike a cast, this is vector code.
+#[inline(always)]
+fn floor_within(value: f64, last: f64) -> u32 {
+    // Added to this, a number is rounded to a whole one, which lies in the lowest bits.
+    const ROUNDER: f64 = (1u64 << 52) as f64;
+    let value = if value > 0.0 { value } else { 0.0 };
+    let value = if value < last { value } else { last };
+    let rounded = value + ROUNDER;
+    (rounded.to_bits() - u64::from(rounded - ROUNDER > value)) as u32
 }
 
 /// Moves bit `i` of 32 to place `2 i`.

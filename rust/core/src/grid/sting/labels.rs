@@ -1,5 +1,7 @@
 //! Finding leaves by their coordinates, and labelling rows by the leaves that they fall in.
 
+use coterie_kernels::TILE;
+
 use super::grid::{Coordinates, Grid, MAX_AXES};
 use crate::context::{chunks, task_rows};
 use crate::data::{Matrix, Rows, zeroed};
@@ -102,11 +104,14 @@ pub fn label_rows(
     require!(keys.len() == regions.len(), "regions", "must have a label for each leaf");
     let (leaves, strides) = (Leaves::new(grid, keys, matrix.n_rows())?, strides(grid));
     let rows = matrix.rows();
+    let region_at = |key: i64| {
+        let at = leaves.first_from(key);
+        (keys.get(at) == Some(&key)).then(|| regions[at])
+    };
     let label = |row: usize| {
         let (key, within) = locate(grid, &strides, &rows, row)?;
-        let at = leaves.first_from(key);
-        if keys.get(at) == Some(&key) {
-            return Some(regions[at]);
+        if let Some(region) = region_at(key) {
+            return Some(region);
         }
         let mut nearest = (f64::INFINITY, None);
         if border {
@@ -122,9 +127,35 @@ pub fn label_rows(
         }
         nearest.1
     };
-    let mut labels = zeroed(matrix.n_rows());
-    context.map(chunks(&mut labels, task_rows(30)), |(first, labels)| {
-        labels.iter_mut().enumerate().for_each(|(at, out)| *out = label(first + at).unwrap_or(-1));
+    // Where the rows outnumber the places for leaves, a table of all places replaces the search.
+    let n_keys = key_of(grid, [grid.side() - 1; MAX_AXES]) as u64 + 1;
+    let mut table = vec![-1; if n_keys <= rows.len as u64 { n_keys as usize } else { 0 }];
+    if !table.is_empty() {
+        keys.iter().zip(regions).for_each(|(&key, &region)| table[key as usize] = region);
+    }
+    let (corner, mut labels) = (key_of(grid, [0; MAX_AXES]), zeroed(rows.len));
+    context.map(chunks(&mut labels, task_rows(30)), |(start, labels)| {
+        for (first, labels) in (start..).step_by(TILE).zip(labels.chunks_mut(TILE)) {
+            let listed: [u32; TILE] = std::array::from_fn(|lane| (first + lane) as u32);
+            let (at, are_inside) = grid.leaves(&rows, &listed[..labels.len()]);
+            let key = |lane: usize| {
+                let along = |axis: usize| strides[axis] * i64::from(at[axis][lane]);
+                corner + along(0) + along(1) + along(2)
+            };
+            let lanes = labels.iter_mut().enumerate();
+            if !are_inside {
+                lanes.for_each(|(lane, out)| *out = label(first + lane).unwrap_or(-1));
+                continue;
+            } else if table.is_empty() {
+                lanes.for_each(|(lane, out)| *out = region_at(key(lane)).unwrap_or(-1));
+            } else {
+                lanes.for_each(|(lane, out)| *out = table[key(lane) as usize]);
+            }
+            if border {
+                let outside = labels.iter_mut().enumerate().filter(|(_, out)| **out == -1);
+                outside.for_each(|(lane, out)| *out = label(first + lane).unwrap_or(-1));
+            }
+        }
         Ok(())
     })?;
     Ok(labels)

@@ -82,6 +82,22 @@ impl Wavelet {
         for &axis in axes {
             limits[axis] = (target(limits[axis].0, (1 << slots) - 1), target(limits[axis].1, 0));
         }
+        if let (2, &[axis]) = (cells.width(), axes) {
+            // With a known width, a point stays in registers.
+            let locate = |item, point: &mut [i32]| {
+                let (cell, slot) = source(item);
+                let at = cells.at(cell);
+                let moved = target(at[axis], slot);
+                (point[0], point[1]) = if axis == 0 { (moved, at[1]) } else { (at[0], moved) };
+                tap(at[axis], slot).is_some()
+            };
+            let value = |item| {
+                let (cell, slot) = source(item);
+                grid.values()[cell] * tap(cells.at(cell)[axis], slot).unwrap_or(&0.0)
+            };
+            let grouping = Grouping::new(cells.len() << slots, &limits, locate, context)?;
+            return grouping.into_grid(value, context);
+        }
         let locate = |item, point: &mut [i32]| {
             let (cell, slot) = source(item);
             point.iter_mut().zip(cells.at(cell)).for_each(|(out, &at)| *out = at);

@@ -148,11 +148,36 @@ impl<'a> Surroundings<'a> {
 }
 
 impl Cells {
+    /// Joins a run of cells on two axes to the earlier ones that they touch. Those in the line
+    /// before rise as the cells do, so they need no search.
+    fn link_in_plane(&self, run: Range<usize>, adjacency: Adjacency, sets: &UnionFind) {
+        let cells = self.coordinates.as_chunks::<2>().0;
+        let reach = i32::from(adjacency == Adjacency::Full);
+        let mut from = cells.partition_point(|cell| cell[0] < cells[run.start][0] - 1);
+        for cell in run {
+            let [line, at] = cells[cell];
+            if cell > 0 && cells[cell - 1] == [line, at - 1] {
+                sets.union(cell as u32, cell as u32 - 1);
+            }
+            while (cells[from][0], cells[from][1]) < (line - 1, at - reach) {
+                from += 1;
+            }
+            let touches = |&other: &usize| cells[other][0] < line && cells[other][1] <= at + reach;
+            for other in (from..cell).take_while(touches) {
+                sets.union(cell as u32, other as u32);
+            }
+        }
+    }
+
     /// The connected component of each cell, numbered by first cell, and the number of components.
     pub fn components(&self, adjacency: Adjacency, context: &Context) -> Result<(Vec<i32>, usize)> {
         let (near, sets) =
             (Surroundings::new(self, self.len(), context)?, UnionFind::new(self.len()));
         let link = |search: &mut Search, batch: Range<usize>| {
+            if self.width == 2 {
+                self.link_in_plane(batch, adjacency, &sets);
+                return Ok(());
+            }
             for cell in batch {
                 let point = self.at(cell);
                 for &other in near.of(point, cell, search) {
