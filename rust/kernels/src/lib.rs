@@ -13,6 +13,7 @@ mod classes;
 pub mod concepts;
 mod earliest;
 pub mod features;
+mod few;
 pub mod gaussian;
 pub mod genes;
 mod influence;
@@ -47,9 +48,10 @@ pub use buffer::{as_atomics, prefetch, zeroed};
 pub use bytemuck::{Pod, Zeroable};
 pub use classes::{ClassSums, ClassTile, Classes};
 pub use earliest::later_than;
+pub use few::{cheapest_among, span_few};
 pub use influence::{InversePowers, Pull};
 pub use linkage::{
-    Blend, Frontier, Splintering, cheapest_among, foreign, gaps_to_boxes, least, min_plus, moments,
+    Blend, Frontier, Splintering, foreign, gaps_to_boxes, least, min_plus, moments,
     total_and_farthest,
 };
 pub use norm::{Bounds, Hits, Norm, nearest_in_tile, not_above};

@@ -3,7 +3,7 @@
 use fearless_simd::{f64x8, mask64x8, prelude::*, u32x16};
 
 use crate::level::vectorized;
-use crate::{Hits, Lanes, TILE, Tiles, lanes_of};
+use crate::{Hits, Lanes, TILE, lanes_of};
 
 type Vectors<S> = [f64x8<S>; TILE / 8];
 
@@ -72,41 +72,6 @@ pub fn least(
         }
     });
     place
-}
-
-/// Among the first `len` points, the first other one whose squared distance from the one at `own`,
-/// over the sum of their lightness, is least; and that cost. Later points are infinitely far away.
-pub fn cheapest_among(
-    (points, len): (&Tiles<f64>, usize),
-    lightness: &[Lanes<f64>],
-    own: usize,
-) -> (usize, f64) {
-    const VECTORS: usize = 4;
-    let (point, lightness) = (points.tile(own / TILE), lightness.as_flattened());
-    vectorized!(simd => {
-        let none = f64x8::splat(simd, f64::INFINITY);
-        let mut places = f64x8::from_slice(simd, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-        let (mut least, mut found) = (none, places);
-        for first in (0..len).step_by(8 * VECTORS) {
-            let mut totals = [f64x8::splat(simd, 0.0); VECTORS];
-            for (column, point) in points.tile(first / TILE).iter().zip(point) {
-                let column = &column[first % TILE..][..8 * VECTORS];
-                for v in 0..VECTORS {
-                    let difference = f64x8::from_slice(simd, &column[8 * v..][..8]) - point[own % TILE];
-                    totals[v] += difference * difference;
-                }
-            }
-            let theirs = &lightness[first..][..8 * VECTORS];
-            for v in 0..VECTORS {
-                let cost = totals[v] / (f64x8::from_slice(simd, &theirs[8 * v..][..8]) + lightness[own]);
-                let cost = places.simd_eq(own as f64).select(none, cost);
-                (found, least) = (cost.simd_lt(least).select(places, found), least.min(cost));
-                places += 8.0;
-            }
-        }
-        let cost = least.reduce_min();
-        (least.simd_eq(cost).select(found, none).reduce_min() as usize, cost)
-    })
 }
 
 /// The squared distance from a point to each of 64 boxes, whose lower and upper limits alternate.

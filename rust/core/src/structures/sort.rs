@@ -10,6 +10,9 @@ use crate::{Context, Result};
 /// Keys that one task makes and deals into buckets, within the cache.
 const RUN: usize = 1 << 15;
 
+/// Waking other threads takes longer than sorting this many keys.
+const MOST_ON_ONE_THREAD: usize = 1 << 12;
+
 /// Writes keys to `out` by bucket, each bucket's in the order given, and notes where each ends.
 #[inline]
 fn deal<'a>(
@@ -57,7 +60,13 @@ pub(crate) fn sorted_runs(
     append: impl Fn(Range<usize>, &mut Vec<u64>) + Sync,
     context: &Context,
 ) -> Result<Vec<u64>> {
-    let leading = (len / 512).max(2).ilog2().min(11).min(bits);
+    if len <= MOST_ON_ONE_THREAD {
+        let mut keys = Vec::with_capacity(len);
+        append(0..len, &mut keys);
+        keys.sort_unstable();
+        return Ok(keys);
+    }
+    let leading = (len / 512).ilog2().min(11).min(bits);
     let bucket_of = |key: u64| (key >> (bits - leading)) as usize;
     let mut dealt: Vec<u64> = zeroed(len);
     let ends = context.map_with(chunks(&mut dealt, RUN), Vec::new, |keys, (first, dealt)| {

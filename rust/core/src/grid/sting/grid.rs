@@ -107,11 +107,10 @@ impl Grid {
         let leaves = self.leaves(rows, listed).0;
         let mut paths = [0; TILE];
         for (axis, leaves) in leaves[..self.n_axes()].iter().enumerate() {
-            let lanes = paths.iter_mut().zip(leaves.map(u64::from));
             match self.n_axes() {
-                1 => lanes.for_each(|(path, at)| *path = at),
-                2 => lanes.for_each(|(path, at)| *path |= every_second(at) << axis),
-                _ => lanes.for_each(|(path, at)| *path |= every_third(at) << axis),
+                1 => (0..TILE).for_each(|at| paths[at] = leaves[at].into()),
+                2 => (0..TILE).for_each(|at| paths[at] |= every_second(leaves[at].into()) << axis),
+                _ => (0..TILE).for_each(|at| paths[at] |= every_third(leaves[at].into()) << axis),
             }
         }
         paths

@@ -1,11 +1,15 @@
 //! Prim's algorithm: the tree takes in the nearest row, one at a time.
 
-use coterie_kernels::{Frontier, TILE};
+use coterie_kernels::{Frontier, TILE, span_few};
 
 use crate::context::{chunks, task_rows};
 use crate::distance::Space;
 use crate::structures::Merge;
 use crate::{Context, Result};
+
+/// One kernel grows the whole tree while the rows, times four more than their columns, are at most
+/// this. It drops no row that has joined.
+const MOST_IN_ONE_CALL: usize = 4096;
 
 /// A row outside the tree, with its reach, its source and its floor.
 type Waiting = (u32, f64, u32, f64);
@@ -19,6 +23,15 @@ pub(crate) fn grow(
 ) -> Result<Vec<Merge>> {
     context.reserve(96 * rows.len(), "a spanning tree", "use fewer rows")?;
     context.begin("spanning tree", rows.len());
+    if let (Space::Vectors(vectors), None) = (space, floors)
+        && vectors.norm().is_euclidean()
+        && rows.len() * (vectors.rows().width + 4) <= MOST_IN_ONE_CALL
+    {
+        let block = space.gather(rows, context)?;
+        let (rows, edges) = (block.rows(), span_few(block.coordinates(), block.rows().len()));
+        let named = |(a, b, height): (usize, usize, f64)| Merge { a: rows[a], b: rows[b], height };
+        return Ok(edges.into_iter().map(named).collect());
+    }
     let floor = |row: u32| floors.map_or(0.0, |floors| floors[row as usize]);
     let Some((&(mut newest), rest)) = rows.split_first() else { return Ok(Vec::new()) };
     let mut waiting: Vec<Waiting> =
