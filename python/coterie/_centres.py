@@ -90,7 +90,7 @@ class CentreModel(Centred):
     def _transform(self, X: Any) -> Array:
         space = self._new_space(X)
         distances = self._apply(_core.centre_distances, space, self._centres())
-        return distances.astype(_sparse.describe(space[0])[2], copy=False)
+        return _input.narrowed(distances, _sparse.describe(space[0])[2])
 
     def _new_space(self, X: Any) -> tuple[Array | Sparse, str]:
         """Dense or sparse rows, with columns and metric as they were in the fit."""

@@ -52,7 +52,11 @@ class Dendrogram:
     """
 
     def __init__(self, linkage: Any, names: Iterable[Any] | None = None, sizes: Any = None) -> None:
-        given = np.asarray(linkage, np.float64)
+        try:
+            given = np.asarray(linkage, np.float64)
+            self._sizes = None if sizes is None else np.array(sizes, np.float64)
+        except OverflowError:
+            raise ValueError("linkage or sizes holds a number too large for a float") from None
         if given.ndim != 2 or given.shape[1] not in (3, 4):
             raise ValueError(f"linkage has shape {given.shape}; it needs n - 1 rows of 4 values")
         if given.shape[1] == 3:
@@ -61,7 +65,6 @@ class Dendrogram:
         if not np.isfinite(given[:, 2]).all():
             raise ValueError("linkage has an infinite height: some parts are not connected")
         self.names = None if names is None else np.fromiter(names, object)
-        self._sizes = None if sizes is None else np.array(sizes, np.float64)
         for name, values in (("names", self.names), ("sizes", self._sizes)):
             if values is not None and values.shape != (self.n_leaves,):
                 raise ValueError(f"{name} has shape {values.shape}, for {self.n_leaves} leaves")
@@ -161,7 +164,7 @@ class Dendrogram:
 
     def truncate(self, n_groups: int) -> Dendrogram:
         """The top of the tree. Its leaf ``i`` is cluster ``i`` of ``cut(n_groups)``."""
-        if _parameters.count("n_groups", n_groups) > self.n_leaves:
+        if (n_groups := _parameters.count("n_groups", n_groups)) > self.n_leaves:
             raise ValueError(f"n_groups is {n_groups}, but the tree has {self.n_leaves} leaves")
         labels, first = self.cut(n_groups), self.n_leaves - n_groups
         numbers = _core.accumulate(self._matrix, self._at_nodes(labels, 0), False)
@@ -236,6 +239,8 @@ class Dendrogram:
         Two trees that settle a tie differently have different clusters. With ``heights=False``
         only the clusters are compared.
         """
+        if not 0 <= _parameters.number("rtol", rtol) <= 1:
+            raise ValueError(f"rtol is {rtol}; it must be from 0 to 1")
         if _checked(other).n_leaves != self.n_leaves or not self._has_names_of(other):
             return False
         ours, theirs = (tree.canonical()._outline() for tree in (self, self._matched(other)))

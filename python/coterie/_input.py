@@ -273,6 +273,15 @@ def warn_if_distances(X: Array) -> None:
             )
 
 
+def narrowed(distances: Array, dtype: Any) -> Array:
+    """Distances in the precision of their rows, unless one is too large for it."""
+    try:
+        with np.errstate(over="raise"):
+            return distances.astype(dtype, copy=False)
+    except FloatingPointError:
+        return distances
+
+
 def take_rows(X: Array, rows: Array) -> Array:
     """A copy of some rows. ``take`` is quick only along the order in memory."""
     return X.take(rows, axis=0) if X.flags.c_contiguous else X.T.take(rows, axis=1).T

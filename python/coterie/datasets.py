@@ -55,8 +55,8 @@ def make_blobs(
         if means.ndim != 2 or means.size == 0 or not np.isfinite(means).all():
             raise ValueError("centers must be a count, or a row of finite numbers for each centre")
     else:
-        if np.shape(center_box) != (2,) or not -np.inf < center_box[0] <= center_box[1] < np.inf:
-            raise ValueError(f"center_box is {center_box!r}; it must be finite (low, high)")
+        if np.shape(center_box) != (2,) or not -1e100 <= center_box[0] <= center_box[1] <= 1e100:
+            raise ValueError(f"center_box is {center_box!r}; it must be (low, high) within ±1e100")
         shape = _parameters.count("centers", centers), _parameters.count("n_features", n_features)
         means = rng.uniform(*center_box, size=shape)
     labels = _labels(n_samples, len(means))
@@ -137,9 +137,9 @@ def _labels(n_samples: int | Sequence[int], n_clusters: int) -> Array:
     given = np.asarray(n_samples, dtype=object)
     if given.ndim == 0:
         each, extra = divmod(_parameters.count("n_samples", n_samples), n_clusters)
-        sizes = [each + (cluster < extra) for cluster in range(n_clusters)]
+        sizes = each + (np.arange(n_clusters) < extra)
     elif len(given) == n_clusters:
-        sizes = [_parameters.count("n_samples", size) for size in given]
+        sizes = np.array([_parameters.count("n_samples", size) for size in given])
     else:
         raise ValueError(f"n_samples has {len(given)} sizes for {n_clusters} clusters")
     return np.repeat(np.arange(n_clusters), sizes)
@@ -164,6 +164,8 @@ def _spread(noise: float | None) -> float:
 def _finish(
     points: Array, labels: Array, spread: float | Array, shuffle: bool, rng: np.random.Generator
 ) -> tuple[Array, Array]:
+    if np.max(spread) > 1e100:
+        raise ValueError("noise and cluster_std must be at most 1e100")
     points = points + spread * rng.standard_normal(points.shape)
     order = rng.permutation(len(labels)) if shuffle else np.arange(len(labels))
     return points[order], labels[order]

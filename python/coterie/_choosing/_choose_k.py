@@ -200,7 +200,8 @@ def _default(X: Any) -> Any:
     if not is_numeric(X):
         return KPrototypes()
     rows, names = _input.numeric(X)
-    if names is not None and np.isfinite(rows).all():
+    # Blanks and values out of range are for the fit to refuse.
+    if names is not None and float(np.abs(rows).max()) <= 1e100:
         deviations = (rows - rows[0]).std(axis=0, dtype=float)
         if deviations.max() > _UNLIKE * deviations.min(where=deviations > 0, initial=np.inf):
             return KPrototypes()

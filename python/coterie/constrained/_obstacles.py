@@ -191,7 +191,7 @@ class ObstacleKMedoids(Centred):
 
     def _transform(self, X: Any) -> Array:
         rows = self._new_rows(X)
-        return self._distances(rows).astype(rows.dtype, copy=False)
+        return _input.narrowed(self._distances(rows), rows.dtype)
 
     def _distances(self, rows: Array) -> Array:
         return self._apply(self._graph().distances, rows, self._sites())

@@ -258,8 +258,9 @@ def _size(name: str, value: object, n_rows: int, weights: Array | None) -> int:
         return _parameters.count(name, value, 2)
     if not 0 <= (share := _parameters.number(name, value)) <= 1:
         raise ValueError(f"{name} is {share}; it must be an integer, or a share from 0 to 1")
-    size = share * (n_rows if weights is None else float(weights.sum()))
     # Weights that are not valid are named by the core.
+    with np.errstate(over="ignore", invalid="ignore"):
+        size = share * (n_rows if weights is None else float(weights.sum()))
     return int(min(size, 2**62)) if size > 2 else 2
 
 

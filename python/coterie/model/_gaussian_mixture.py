@@ -194,7 +194,9 @@ class GaussianMixture(Clusterer, WeightedScore):
                 _sklearn.convergence_warning(),
             )
         form, factors = mixture.form, mixture.factors
-        precisions = factors @ factors.swapaxes(-1, -2) if form in MATRIX_FORMS else factors**2
+        # The inverse of a subnormal variance is infinite; answers use the factors.
+        with np.errstate(over="ignore"):
+            precisions = factors @ factors.swapaxes(-1, -2) if form in MATRIX_FORMS else factors**2
         self._form, self.weights_, self.means_, self.covariances_, _ = mixture
         self.precisions_, self.precisions_cholesky_ = precisions, factors
         self.converged_, self.n_iter_, self.lower_bounds_ = converged, len(history), history

@@ -32,7 +32,9 @@ class PartRows:
     def plan(self, count: int, depth: int) -> None:
         """Prepares for `count` components, whose covariances have `depth` values a column."""
         self.count = count
-        self.size = max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // self.width), count * max(64, 8 * depth))
+        # Rows without columns are refused by the first pass.
+        most = _SAMPLE_VALUES // max(self.width, 1)
+        self.size = max(min(_SAMPLE_ROWS, most), count * max(64, 8 * depth))
 
     def statistics(self, mixture: Gaussians, *, centres: Array | None = None) -> Statistics:
         """One pass, about `centres` or else about the means."""

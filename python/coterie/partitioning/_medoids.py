@@ -84,7 +84,7 @@ class MedoidModel(Centred):
             return _columns(data, self.medoid_indices_, self.n_features_in_)
         distances = self._apply(_core.pairwise, space, self._medoids)
         is_single = getattr(data, "dtype", None) == np.float32
-        return distances.astype(np.float32) if is_single else distances
+        return _input.narrowed(distances, np.float32) if is_single else distances
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Iterator
 from typing import Any, Self
@@ -96,12 +97,12 @@ class Biclusterer(Estimator):
 
     def get_indices(self, i: int) -> tuple[Array, Array]:
         """The rows and the columns of bicluster `i`."""
-        bicluster = self._fitted()[i]
+        bicluster = self._fitted()[operator.index(i)]
         return bicluster.rows, bicluster.columns
 
     def get_shape(self, i: int) -> tuple[int, int]:
         """The numbers of rows and of columns of bicluster `i`."""
-        return self._fitted()[i].shape
+        return self._fitted()[operator.index(i)].shape
 
     def get_submatrix(self, i: int, data: Any) -> Array:
         """The cells of bicluster `i` in `data`, which has the shape of the fitted matrix.

@@ -166,8 +166,8 @@ def p_score(X: Any) -> float:
     1.0
     """
     block = read(X)[0].astype(np.float64, copy=False)
-    if (infinite := np.argwhere(np.isinf(block))).size:
-        raise ValueError("row {}, column {} is infinite".format(*infinite[0]))
+    if (wild := np.argwhere(np.abs(block) > 1e100)).size:
+        raise ValueError("row {}, column {} is infinite, or beyond ±1e100".format(*wild[0]))
     lines = min(block, block.T, key=len)
     return float(np.max([np.ptp(lines[at:] - line, axis=1).max() for at, line in enumerate(lines)]))
 

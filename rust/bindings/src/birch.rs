@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, SpaceArg, WeightsArg, labels_of, matrix_of, weights_of};
 use crate::input::{Input1, Input2};
-use crate::job::Job;
+use crate::job::{Job, reserve};
 
 /// The parameters of the first phase.
 #[derive(FromPyObject)]
@@ -175,6 +175,8 @@ pub(crate) fn pool_features<'py>(
     count: usize,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let labels = bytemuck::cast_slice(labels.as_slice()?);
+    let bytes = count.saturating_mul(8 * records.shape()[1].max(1));
+    reserve(records.py(), bytes, "pooling the subclusters", "number the clusters from 0")?;
     records_of(records.py(), features_of(&records)?.pooled(labels, count))
 }
 

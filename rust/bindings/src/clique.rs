@@ -2,6 +2,7 @@
 
 use coterie::grid::{Clique, IntervalGrid, SubspaceCluster};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{MatrixArg, WeightsArg, matrix_of, weights_of};
@@ -63,6 +64,9 @@ pub(crate) fn clique_labels<'py>(
     job: Job<'py>,
 ) -> PyResult<Vector<'py, i32>> {
     let edges = edges.as_array();
+    if edges.ncols() < 2 || packed.0.as_array().ncols() != 3 {
+        return Err(PyValueError::new_err("the edges or the packed clusters have a wrong shape"));
+    }
     let last = edges.ncols() - 1;
     let ranges = edges.outer_iter().map(|edges| (edges[0], edges[last])).collect();
     let grid = IntervalGrid { intervals: last as u16, ranges };

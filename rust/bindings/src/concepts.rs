@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::convert::labels_of;
 use crate::input::Input1;
-use crate::job::Job;
+use crate::job::{Job, reserve};
 
 type In<'py, T> = Input1<'py, T>;
 type Out<'py, T> = Bound<'py, PyArray1<T>>;
@@ -110,6 +110,14 @@ impl Concepts {
         max_children: usize,
     ) -> PyResult<Option<Scores>> {
         let (rows, tree) = (rows_of(&rows)?, &mut self.tree);
+        let bytes = size_of_val(rows.numbers) + size_of_val(rows.codes);
+        let bytes = bytes.saturating_add(rows.len.saturating_mul(8));
+        reserve(
+            py,
+            bytes,
+            "a working copy of the rows",
+            "pass the rows to partial_fit in batches",
+        )?;
         let growth = py.detach(|| Growth::new(tree, rows, max_children)).map_err(refusal)?;
         Ok(self.growth.insert(growth).scores())
     }

@@ -5,7 +5,7 @@ use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::{SpaceArg, WeightsArg, labels_of, matrix_of, weights_of};
-use crate::job::Job;
+use crate::job::{Job, reserve};
 
 type Integers<'py> = Bound<'py, PyArray1<i32>>;
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -24,8 +24,9 @@ pub(crate) fn lucks(
     seed: u64,
     before: u64,
     count: usize,
-) -> Bound<'_, PyArray1<f64>> {
-    PyArray1::from_vec(py, py.detach(|| coterie::sampling::lucks(seed, before, count)))
+) -> PyResult<Bound<'_, PyArray1<f64>>> {
+    reserve(py, count.saturating_mul(8), "drawing rows", "use smaller partitions")?;
+    Ok(PyArray1::from_vec(py, py.detach(|| coterie::sampling::lucks(seed, before, count))))
 }
 
 /// Fits CURE.

@@ -83,7 +83,7 @@ impl CoreIndex {
         let Some(cores) = cores else { return Ok(Self(Cores::Columns { labels, eps })) };
         let cores = cores.view()?;
         let index = job.run(py, |context| {
-            let cores = cores.check(context)?.into_owned();
+            let cores = cores.check(context)?.into_owned(context)?;
             let cores =
                 cores.ok_or_else(|| Error::Data("precomputed distances have no rows".into()))?;
             density::CoreIndex::new(cores, labels, eps, context)

@@ -59,6 +59,16 @@ impl Job<'_> {
     }
 }
 
+/// For a call too short to be a job: fails unless `bytes` more can be allocated.
+pub(crate) fn reserve(
+    py: Python<'_>,
+    bytes: usize,
+    work: &'static str,
+    remedy: &'static str,
+) -> PyResult<()> {
+    Job(None, None, None).run(py, |context| context.reserve(bytes, work, remedy))
+}
+
 /// The threads that `n_jobs` stands for.
 #[pyfunction]
 pub(crate) fn thread_count(n_jobs: Option<isize>) -> usize {

@@ -20,7 +20,7 @@ impl Segment {
     fn new(py: Python<'_>, rows: SpaceArg<'_>, threshold: f64, job: Job<'_>) -> PyResult<Self> {
         let view = rows.view()?;
         job.run(py, |context| {
-            let rows = view.check(context)?.into_owned();
+            let rows = view.check(context)?.into_owned(context)?;
             let rows =
                 rows.ok_or_else(|| Error::Data("precomputed distances have no rows".into()))?;
             neighbors::Segment::new(rows, threshold, context).map(Self)

@@ -39,13 +39,13 @@ pub(crate) fn opsm<'py>(
 #[pyfunction]
 pub(crate) fn opsm_bounds<'py>(
     py: Python<'py>,
-    shape: (u64, u64),
+    shape: (u32, u32),
     rows: Input1<'py, i64>,
     columns: Input1<'py, i64>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let (sizes, mut known) = (rows.as_slice()?.iter().zip(columns.as_slice()?), BTreeMap::new());
     let bound = |(&rows, &columns): (&i64, &i64)| {
-        let compute = || log10_bound(shape, rows as u64, columns as u64);
+        let compute = || log10_bound((shape.0.into(), shape.1.into()), rows as u64, columns as u64);
         *known.entry((rows, columns)).or_insert_with(compute)
     };
     Ok(py.detach(|| sizes.map(bound).collect::<Vec<_>>()).into_pyarray(py))

@@ -7,9 +7,13 @@ use pyo3::prelude::*;
 
 use crate::convert::labels_of;
 use crate::input::{Input1, Input2};
-use crate::job::Job;
+use crate::job::{Job, reserve};
 
 type Numbers<'py> = Bound<'py, PyArray1<i32>>;
+
+fn reserve_groups(py: Python<'_>, n_rows: usize) -> PyResult<()> {
+    reserve(py, n_rows.saturating_mul(24), "grouping the rows", "use fewer rows")
+}
 
 /// The places of the edges that join two groups of `fewest` rows or more.
 #[pyfunction]
@@ -20,6 +24,7 @@ pub(crate) fn tree_joins<'py>(
     fewest: usize,
     job: Job<'py>,
 ) -> PyResult<Numbers<'py>> {
+    reserve_groups(py, n_rows)?;
     let edges = edges.as_slice()?.as_chunks().0;
     Ok(labels_of(py, job.run(py, |_| splitting::large_joins(n_rows, edges, fewest))?))
 }
@@ -32,6 +37,7 @@ pub(crate) fn tree_groups<'py>(
     edges: Input1<'py, u32>,
     job: Job<'py>,
 ) -> PyResult<Numbers<'py>> {
+    reserve_groups(py, n_rows)?;
     let edges = edges.as_slice()?.as_chunks().0;
     Ok(labels_of(py, job.run(py, |_| splitting::groups(n_rows, edges))?))
 }

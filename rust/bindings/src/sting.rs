@@ -73,7 +73,10 @@ impl StingIndex {
         job: Job<'py>,
     ) -> PyResult<Self> {
         let settings = settings((None, None, None), typing);
-        job.run(py, |_| settings.empty(Grid::new(grid.0, grid.1, grid.2)?, width).map(Self))
+        job.run(py, |context| {
+            context.reserve(width.saturating_mul(32), "an index", "use fewer columns")?;
+            settings.empty(Grid::new(grid.0, grid.1, grid.2)?, width).map(Self)
+        })
     }
 
     #[staticmethod]

@@ -38,7 +38,7 @@ impl Problem<'_> {
     pub(super) fn reserve(&self, runs: usize, context: &Context) -> Result<()> {
         let for_each_cluster = 8 * self.groups.order.len() + 32 * self.groups.len();
         let bytes = for_each_cluster.saturating_mul(self.sizes.most.len());
-        let bytes = bytes.saturating_add(32 * self.groups.order.len()).saturating_mul(runs);
+        let bytes = bytes.saturating_add(56 * self.groups.order.len()).saturating_mul(runs);
         context.reserve(bytes, "a cost for each row and cluster", "use fewer rows or clusters")
     }
 

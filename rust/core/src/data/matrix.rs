@@ -95,14 +95,20 @@ impl<'a> Matrix<'a> {
     }
 
     /// A copy that borrows nothing.
-    pub fn into_owned(self) -> Matrix<'static> {
+    pub fn into_owned(self, context: &Context) -> Result<Matrix<'static>> {
+        let bytes = match self.values {
+            Values::Borrowed(Floats::F32(values)) => size_of_val(values),
+            Values::Borrowed(Floats::F64(values)) => size_of_val(values),
+            Values::OwnedF32(_) | Values::OwnedF64(_) => 0,
+        };
+        context.reserve(bytes, "a working copy of the rows", "use fewer rows")?;
         let values = match self.values {
             Values::Borrowed(Floats::F32(values)) => Values::OwnedF32(Arc::new(values.to_vec())),
             Values::Borrowed(Floats::F64(values)) => Values::OwnedF64(Arc::new(values.to_vec())),
             Values::OwnedF32(values) => Values::OwnedF32(values),
             Values::OwnedF64(values) => Values::OwnedF64(values),
         };
-        Matrix { values, layout: self.layout, len: self.len, low: self.low, high: self.high }
+        Ok(Matrix { values, layout: self.layout, len: self.len, low: self.low, high: self.high })
     }
 
     /// A copy of some rows, of which there is at least one. It keeps this matrix's ranges.

@@ -126,16 +126,16 @@ impl<'a> Space<'a> {
     }
 
     /// A copy that borrows nothing; `None` for precomputed distances, which have no rows to keep.
-    pub fn into_owned(self) -> Option<Space<'static>> {
-        match self {
-            Self::Vectors(vectors) => Some(Space::Vectors(vectors.into_owned())),
-            Self::Sparse(vectors) => Some(Space::Sparse(vectors.into_owned())),
+    pub fn into_owned(self, context: &Context) -> Result<Option<Space<'static>>> {
+        Ok(match self {
+            Self::Vectors(vectors) => Some(Space::Vectors(vectors.into_owned(context)?)),
+            Self::Sparse(vectors) => Some(Space::Sparse(vectors.into_owned(context)?)),
             Self::Function(matrix, function) => {
-                Some(Space::Function(matrix.into_owned(), function))
+                Some(Space::Function(matrix.into_owned(context)?, function))
             }
             Self::Table(table) => Some(Space::Table(table)),
             Self::Precomputed(_) => None,
-        }
+        })
     }
 
     /// Rows.

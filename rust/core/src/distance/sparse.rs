@@ -139,8 +139,8 @@ impl<'a> SparseVectors<'a> {
         Ok(self.copy(listed.iter().map(|&row| row as usize)))
     }
 
-    pub(super) fn into_owned(self) -> SparseVectors<'static> {
-        self.copy(0..self.n_rows())
+    pub(super) fn into_owned(self, context: &Context) -> Result<SparseVectors<'static>> {
+        self.take(&Vec::from_iter(0..self.n_rows() as u32), context)
     }
 
     fn copy(&self, rows: impl Iterator<Item = usize> + Clone) -> SparseVectors<'static> {

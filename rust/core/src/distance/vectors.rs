@@ -74,9 +74,9 @@ impl<'a> Vectors<'a> {
         Self::new(matrix, &Metric::Euclidean, context)
     }
 
-    pub(super) fn into_owned(self) -> Vectors<'static> {
+    pub(super) fn into_owned(self, context: &Context) -> Result<Vectors<'static>> {
         let Self { matrix, unit_maps, norm, form } = self;
-        Vectors { matrix: matrix.into_owned(), unit_maps, norm, form }
+        Ok(Vectors { matrix: matrix.into_owned(context)?, unit_maps, norm, form })
     }
 
     /// The values as they are stored, before any normalising.

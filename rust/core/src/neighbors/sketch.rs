@@ -21,6 +21,8 @@ impl Sketch {
         context: &Context,
     ) -> Result<Self> {
         let bytes = order.len().next_multiple_of(TILE) * sketcher.height() * size_of::<u32>();
+        // The search that asks for the copy has yet to make its own arrays for each row.
+        let bytes = bytes + 32 * order.len();
         context.reserve(bytes, "a compact copy of the rows", "use fewer rows or columns")?;
         let mut sketch = Self { tiles: sketcher.tiles(order.len()), sketcher };
         sketch.refill(rows, order, context).map(|()| sketch)

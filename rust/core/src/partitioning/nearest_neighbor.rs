@@ -102,7 +102,7 @@ impl NearestNeighborClustering {
         let Self { threshold } = *self;
         require!(threshold >= 0.0, "threshold", "is {threshold}; it cannot be negative or NaN");
         let (before, len) = (seen.labels.len(), space.n_rows());
-        context.reserve(56 * len, "linking the rows", "pass the rows in batches")?;
+        context.reserve(72 * len, "linking the rows", "pass the rows in batches")?;
         // Reducing rounds, so the search goes a little further and the distance itself decides.
         let radius = space.reduce(threshold);
         let mut links = vec![Link { row: Link::NONE, reduced: radius * (1.0 + 1e-11) }; len];

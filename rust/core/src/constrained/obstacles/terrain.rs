@@ -205,7 +205,7 @@ impl<'a> Places<'a> {
             "X",
             "has {width} columns, but among obstacles it needs two: the coordinates on their map"
         );
-        let bytes = len * (8 * width + 64 + terrain.bends.len().min(256));
+        let bytes = len * (8 * width + 104 + terrain.bends.len().min(256));
         context.reserve(bytes, "a working copy of the rows", "use fewer rows")?;
         let seen = (0..len).map(|_| OnceLock::new()).collect();
         let places = Self { terrain, width, values: rows.to_vec(), seen };

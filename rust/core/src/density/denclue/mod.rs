@@ -84,7 +84,7 @@ impl Denclue {
         self.check()?;
         let (rows, width) = (matrix.rows(), matrix.width());
         let weights = Weights::new(weights, rows.len)?;
-        context.reserve(rows.len * (32 * width + 48), "summing up the rows", "use fewer rows")?;
+        context.reserve(rows.len * (32 * width + 80), "summing up the rows", "use fewer rows")?;
         let lattice = self.lattice(matrix, weights, context)?;
         let cells = Cells::of(&rows, weights, &lattice, context)?;
         let field = Field::new(&cells.means, width, |cell| cells.weights[cell], context)?;

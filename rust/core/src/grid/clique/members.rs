@@ -40,6 +40,12 @@ impl IntervalGrid {
     ) -> Result<Vec<i32>> {
         let (width, fitted) = (matrix.width(), self.ranges.len());
         require!(width == fitted, "X", "has {width} columns, but the grid has {fitted}");
+        let fits = |SubspaceCluster { columns, units, boxes, .. }: &SubspaceCluster| {
+            columns.iter().all(|&column| column < width)
+                && [units.len(), boxes.len()].iter().all(|len| len.is_multiple_of(columns.len()))
+                && units.iter().all(|&interval| interval < self.intervals)
+        };
+        require!(clusters.iter().all(fits), "clusters", "do not lie on this grid");
         let mut columns =
             Vec::from_iter(clusters.iter().flat_map(|cluster| &cluster.columns).copied());
         columns.sort_unstable();

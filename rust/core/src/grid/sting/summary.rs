@@ -43,7 +43,8 @@ impl Distribution {
         let best = (1..3).fold(0, |best, at| if squares[at] < squares[best] { at } else { best });
         let statistic = squares[best] * bins as f64 / count - count;
         let freedom = (bins - 3) as f64;
-        let fits = statistic <= freedom || gamma_ur(freedom / 2.0, statistic / 2.0) >= SIGNIFICANCE;
+        let fits = statistic <= freedom
+            || (statistic.is_finite() && gamma_ur(freedom / 2.0, statistic / 2.0) >= SIGNIFICANCE);
         if fits { Self::ALL[best + 1] } else { Self::Unknown }
     }
 }

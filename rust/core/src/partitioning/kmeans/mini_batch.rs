@@ -10,7 +10,7 @@ use super::lloyd::Lloyd;
 use super::running::RunningMeans;
 use super::seeding::Sampler;
 use super::{KMeans, KMeansFit, inertia, seeding};
-use crate::data::Weights;
+use crate::data::{MAX_MAGNITUDE, Weights};
 use crate::distance::{Points, Space};
 use crate::error::require;
 use crate::neighbors::{Assigner, Assignment};
@@ -138,6 +138,10 @@ impl MiniBatchKMeans<'_> {
         let fits = !stream.totals.is_empty()
             && stream.means.len() == stream.totals.len() * points.shape().1;
         require!(fits, "stream", "has centres of another width than the rows");
+        // A mean can round to just beyond its rows.
+        let is_sound = stream.means.iter().all(|mean| mean.abs() <= 2.0 * MAX_MAGNITUDE)
+            && stream.totals.iter().all(|total| (0.0..=f64::MAX).contains(total));
+        require!(is_sound, "stream", "has a mean or a total that no rows could give");
         let mut run = Run::new(self, points, stream, context)?;
         let cost = run.step(points, &weights, rng)?;
         run.finish(points, &weights, cost)

@@ -267,7 +267,8 @@ impl<'a> Search<'a> {
         for &sign in &[1.0, -1.0][..1 + usize::from(self.inverted_rows)] {
             all.effects = self.block.residues.effects.iter().map(|effect| sign * effect).collect();
             all.square(cells, self.context)?;
-            rows.iter().for_each(|&row| all.of_lanes[row as usize] = f64::INFINITY);
+            // Members must not join again, even where the bar overflows to infinity.
+            rows.iter().for_each(|&row| all.of_lanes[row as usize] = f64::NAN);
             for row in (0..n_rows).filter(|&row| all.of_lanes[row] <= bar * columns.len() as f64) {
                 rows.push(row as u32);
                 self.signs[row] = sign;

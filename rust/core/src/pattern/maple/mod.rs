@@ -58,7 +58,8 @@ impl MaPle {
         require!(min_columns >= 2, "min_columns", "must be at least 2");
         let is_transposed = values.n_columns() > values.n_rows();
         let bytes = 8 * values.n_rows() * values.n_columns();
-        context.reserve(2 * bytes, "the search", "use fewer rows")?;
+        let scratch = 160 * values.n_rows().max(values.n_columns());
+        context.reserve(2 * bytes + scratch, "the search", "use fewer rows")?;
         let is_logged = pattern == Pattern::Scaling;
         let values = if is_logged { values.into_logarithms(context)? } else { values };
         let model = match (pattern, is_transposed) {

@@ -99,7 +99,7 @@ impl Search for Walk {
                 let (cutter, pair) =
                     (&mut scratch.cutter, self.keys.leading(column, &parent.basis));
                 cutter.cut(&self.keys, pair, &parent.rows, self.min_rows, Cut::Coarse);
-                push_pieces(cutter, pair, child, task);
+                push_pieces(cutter, pair, child, task, context)?;
             }
         }
         task.spend(std::mem::take(&mut scratch.cutter.cycles));
@@ -116,7 +116,16 @@ impl Group {
     }
 }
 
-fn push_pieces(cutter: &Cutter, pair: Pair, child: impl Fn() -> Group, task: &mut Task<Node>) {
+fn push_pieces(
+    cutter: &Cutter,
+    pair: Pair,
+    child: impl Fn() -> Group,
+    task: &mut Task<Node>,
+    context: &Context,
+) -> Result<()> {
+    // Pieces overlap, and wait on the stack: their size is known only here.
+    let bytes = cutter.pieces.iter().map(|piece| 4 * piece.places.len() + 2 * size_of::<Node>());
+    context.reserve(bytes.sum(), "the search", "lower delta, or use fewer rows")?;
     for (at, piece) in cutter.pieces.iter().enumerate() {
         let mut group = Group { rows: cutter.rows[piece.places.clone()].to_vec(), ..child() };
         let overlaps_next = cutter.pieces.get(at + 1).is_some_and(|next| next.after.is_some());
@@ -124,6 +133,7 @@ fn push_pieces(cutter: &Cutter, pair: Pair, child: impl Fn() -> Group, task: &mu
         group.claims.extend(after.map(|after| (pair, after)));
         task.push(Node::Group(group));
     }
+    Ok(())
 }
 
 impl Walk {
@@ -169,8 +179,7 @@ impl Walk {
         }
         columns.extend(candidates.extract_if(.., |column| keys.is_twin(*column, basis, rows)));
         if let Some(pair) = disputed.filter(|_| group.is_refining && !group.candidates.is_empty()) {
-            self.refine(&group, pair, &group.candidates, scratch, task);
-            return Ok(());
+            return self.refine(&group, pair, &group.candidates, scratch, task, context);
         }
 
         if !self.find_supports(&group, scratch, context)? {
@@ -198,10 +207,9 @@ impl Walk {
             let is_most = |piece: &[u32]| 4 * piece.len() >= 3 * group.rows.len();
             let close = scratch.supports.iter().filter(|s| scratch.pieces_of(s).any(is_most));
             if close.count() >= MANY_CLOSE_COLUMNS {
-                self.refine(&group, pair, &group.candidates, scratch, task);
-                return Ok(());
+                return self.refine(&group, pair, &group.candidates, scratch, task, context);
             } else if may_be_maximal {
-                self.refine(&group, pair, &[], scratch, task);
+                self.refine(&group, pair, &[], scratch, task, context)?;
             }
         } else if may_be_maximal {
             self.report(&mut group, scratch, task);
@@ -388,7 +396,8 @@ impl Walk {
         candidates: &[u32],
         scratch: &mut Scratch,
         task: &mut Task<Node>,
-    ) {
+        context: &Context,
+    ) -> Result<()> {
         let pool = group.pool.clone().unwrap_or_else(|| group.rows[..].into());
         let child = || Group {
             pool: Some(pool.clone()),
@@ -399,7 +408,7 @@ impl Walk {
             ..group.without_lists()
         };
         scratch.cutter.cut(&self.keys, pair, &group.rows, self.min_rows, Cut::Fine);
-        push_pieces(&scratch.cutter, pair, child, task);
+        push_pieces(&scratch.cutter, pair, child, task, context)
     }
 
     /// Reports rows that agree and that no column can join, unless another row can.
