@@ -107,5 +107,5 @@ def python(*arguments, cwd=ROOT, **environment):
         text=True,
         timeout=PATIENCE,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

@@ -1,15 +1,19 @@
 """Faults that users have met in clustering libraries, each as a small input."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
-from coterie import DBSCAN, KMeans
+from coterie import DBSCAN, AgglomerativeClustering, Birch, KMeans, load, plot, save
+from coterie.distance import pairwise, pdist
 from tests import naive
 from tests.estimators import blobs, cloud
-from tests.support import assert_same_fit, assert_same_partition
+from tests.support import assert_same_fit, assert_same_partition, python
 
 
 def test_restarts_do_not_vary_with_threads():
@@ -174,3 +178,63 @@ def test_min_samples_counts_the_row_itself():
 def test_a_long_chain_is_one_cluster():
     X = np.random.default_rng(0).permutation(200_000)[:, None]
     assert not DBSCAN(1, min_samples=2).fit_predict(X).any()
+
+
+def test_a_tree_of_identical_rows_is_cut_exported_drawn_and_pickled():
+    tree = AgglomerativeClustering(1, linkage="single").fit(np.ones((6000, 2))).dendrogram_
+    assert len(set(tree.cut(7))) == 7
+    assert tree.to_newick().count("(") == 5999
+    assert plot.dendrogram(tree, ax=Figure().subplots()).has_data()
+    assert pickle.loads(pickle.dumps(tree)).equals(tree)
+
+
+def test_average_link_on_300_000_rows_is_refused_with_its_size(monkeypatch):
+    monkeypatch.setenv("COTERIE_MEMORY_LIMIT", str(16 * 10**9))
+    with pytest.raises(MemoryError, match=r"needs \d{3}\.\d+ GB.*Ward"):
+        AgglomerativeClustering(linkage="average").fit(cloud(300_000, 2))
+
+
+def test_birch_goes_on_from_its_file_in_a_new_process(tmp_path):
+    X, path = cloud(3000, 2), tmp_path / "birch.coterie"
+    model = Birch(4, threshold=1e-9).partial_fit(X[:2000])
+    save(model, path)
+    np.save(tmp_path / "rows.npy", X)
+    code = (
+        "import sys, numpy, coterie; m, X = coterie.load(sys.argv[1]), numpy.load(sys.argv[2]); "
+        "print(m.predict(X).tolist()); coterie.save(m.partial_fit(X[2000:]), sys.argv[1])"
+    )
+    assert python("-c", code, path, tmp_path / "rows.npy") == f"{model.predict(X).tolist()}\n"
+    assert_same_fit(load(path), model.partial_fit(X[2000:]))
+
+
+def test_no_two_kinds_of_blank_are_alike():
+    notes = pd.Series([None, np.nan, pd.NA, None, "x"], dtype=object)
+    assert set(pdist(pd.DataFrame({"kind": list("abcde"), "note": notes}), "gower")) == {1}
+
+
+@pytest.mark.parametrize(("dtype", "origin", "gap"), [("f4", 30_000, 2), ("f8", 1.8e9, 4)])
+def test_distances_far_from_the_origin_are_those_of_the_centred_rows(dtype, origin, gap):
+    X = (origin + gap * (np.arange(200) % 2)[:, None] + 0.1 * cloud(200, 20)).astype(dtype)
+    assert_allclose(pairwise(X), naive.distances(X - origin, X - origin), rtol=1e-6, atol=0)
+
+
+@pytest.mark.needs("metric")
+def test_one_rule_for_a_row_with_no_direction(subject):
+    X = subject.rows(12)
+    X[7] = 0
+    with pytest.raises(ValueError, match=r"row 7 .*no direction"):
+        subject.make(metric="cosine", **subject.profile.with_cosine).fit(X)
+
+
+@pytest.mark.needs("n_clusters")
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_extreme_units_keep_the_partition_or_are_refused(subject, scale):
+    X = subject.rows(15, 2)
+    try:
+        found = subject.make().fit_predict(X * scale)
+    except ValueError as error:
+        refusal = str(error)
+    else:
+        return assert_same_partition(found, subject.make().fit_predict(X))
+    assert "rescale" in refusal

@@ -1,15 +1,13 @@
-"""Well-formed files with one thing wrong. A long run: ``python -m tests.saved.mutation 2000``."""
+"""Well-formed files with one thing wrong. tests/robust/saved_models.py makes long runs."""
 
 import json
 import random
-import sys
 import warnings
 
 import numpy as np
 
 from coterie._saving import _tree
 from coterie._saving._registry import REGISTRY
-from tests.estimators import SUBJECTS
 from tests.saved import models
 
 NODES = [None, True, -1, 0, 1, 2**31, 2**62, 2**70, 0.0, -1.5, 1e300, "", "cosine", [], [[]]]
@@ -129,11 +127,3 @@ def faults(model, X, count, seed):
             # A panic is no `Exception`.
             except BaseException as error:
                 yield f"{change}: {error!r:.200}"
-
-
-if __name__ == "__main__":
-    for name in sys.argv[2:] or SUBJECTS:
-        for case, params, X in models.cases(SUBJECTS[name]):
-            model = models.fit(SUBJECTS[name], params, X)
-            for fault in sorted(set(faults(model, X, int(sys.argv[1]), case))):
-                print(name, case, fault, flush=True)
