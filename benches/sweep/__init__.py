@@ -1,0 +1,1 @@
+"""Times every exported estimator and function over sizes, data and interfaces."""
