@@ -93,7 +93,8 @@ def drawn(plot, **arguments):
 def consumed(function, X, **arguments):
     from coterie.distributed import Batches
 
-    return list(function(X=Batches(X), **arguments))
+    table = frame("pandas", X).set_axis(range(X.shape[1]), axis=1) if type(X) is np.ndarray else X
+    return list(function(X=Batches(table), **arguments))
 
 
 #: By module, for the functions that leave their work for later.
