@@ -157,6 +157,17 @@ def test_the_spanning_tree_is_minimal_amid_ties(width, levels, metric):
     assert_array_equal(minimum_spanning_tree(X, metric, n_jobs=5)[0], edges)
 
 
+@pytest.mark.parametrize(("width", "distinct"), [(2, 1), (2, 30), (20, 30), (20, 700)])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_spanning_tree_joins_copies(width, distinct, metric):
+    X = np.random.default_rng(0).choice(cloud(distinct, width), 1000)
+    edges, lengths = minimum_spanning_tree(X, metric)
+    assert_allclose(lengths, scipy_tree.linkage(X, "single", metric)[:, 2], atol=1e-12)
+    assert_allclose(lengths, squareform(pdist(X, metric))[tuple(edges.T)], atol=1e-12)
+    graph = scipy.sparse.coo_array((np.ones(999), edges.T), (1000, 1000))
+    assert scipy.sparse.csgraph.connected_components(graph)[0] == 1
+
+
 def test_single_link_of_a_sparse_graph():
     X = cloud(200, 2)
     graph = kneighbors_graph(X, 30, mode="distance")

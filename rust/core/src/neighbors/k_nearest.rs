@@ -97,18 +97,7 @@ impl Index<'_> {
         among: &BitSet,
         context: &Context,
     ) -> Result<BitSet> {
-        let is_copy = |position: usize| {
-            let rows = (self.row_at(position - 1), self.row_at(position));
-            self.space().compare_rows(rows.0, rows.1).is_some_and(Ordering::is_eq)
-        };
-        let mut repeats = among.clone();
-        context.map(chunks(repeats.words_mut(), task_rows(50) / TILE), |(first, words)| {
-            for (tile, word) in (first..).zip(words) {
-                let lanes = lanes_of(*word & !u64::from(tile == 0));
-                *word = lanes.map(|lane| u64::from(is_copy(tile * TILE + lane)) << lane).sum();
-            }
-            Ok(())
-        })?;
+        let repeats = self.repeats(among, context)?;
         let (mut kept, mut run) = (among.clone(), Vec::new());
         let mut positions = repeats.iter().peekable();
         while let Some(first) = positions.next() {
@@ -125,5 +114,22 @@ impl Index<'_> {
             }
         }
         Ok(kept)
+    }
+
+    /// The positions of `among` whose row is a copy of that at the position before.
+    pub(super) fn repeats(&self, among: &BitSet, context: &Context) -> Result<BitSet> {
+        let is_copy = |position: usize| {
+            let rows = (self.row_at(position - 1), self.row_at(position));
+            self.space().compare_rows(rows.0, rows.1).is_some_and(Ordering::is_eq)
+        };
+        let mut repeats = among.clone();
+        context.map(chunks(repeats.words_mut(), task_rows(50) / TILE), |(first, words)| {
+            for (tile, word) in (first..).zip(words) {
+                let lanes = lanes_of(*word & !u64::from(tile == 0));
+                *word = lanes.map(|lane| u64::from(is_copy(tile * TILE + lane)) << lane).sum();
+            }
+            Ok(())
+        })?;
+        Ok(repeats)
     }
 }

@@ -7,6 +7,8 @@
 mod prim;
 mod sweeps;
 
+use coterie_kernels::TILE;
+
 use super::Index;
 use crate::distance::{Precomputed, Space};
 use crate::structures::{BitSet, Merge, UnionFind, sorted_by_height};
@@ -67,7 +69,10 @@ impl Index<'_> {
     ) -> Result<Vec<Merge>> {
         let (space, len) = (self.space(), self.space().n_rows());
         let edges = if let Some(tiled) = self.tiled().filter(|_| boxes_pay(space)) {
-            tiled.over(space).span(members, floors, context)?
+            let (others, copies) = self.join_copies(members, floors, context)?;
+            let mut edges = tiled.over(space).span(&others, floors, context)?;
+            edges.extend(copies);
+            edges
         } else {
             let mut positions = vec![0; len];
             (0..len).for_each(|position| positions[self.row_at(position)] = position);
@@ -76,6 +81,29 @@ impl Index<'_> {
             without_boxes(space, &rows, floors.as_deref(), context)?
         };
         finish(space, edges, context)
+    }
+
+    /// The members less those that repeat the one before, and an edge from each of these to that
+    /// one. Copies all tie, so that each would be measured against every copy of its neighbours.
+    fn join_copies(
+        &self,
+        members: &BitSet,
+        floors: Option<&[f64]>,
+        context: &Context,
+    ) -> Result<(BitSet, Vec<Merge>)> {
+        let (mut others, mut edges) = (members.clone(), Vec::new());
+        // In a table, rows with blanks need not be at distance zero from their copies.
+        if matches!(self.space(), Space::Vectors(_)) {
+            let floor = |position: usize| floors.map_or(0.0, |floors| floors[position]);
+            for position in self.repeats(members, context)?.iter() {
+                if members.contains(position - 1) && floor(position - 1) == floor(position) {
+                    others.words_mut()[position / TILE] &= !(1 << (position % TILE));
+                    let (a, b) = (self.row_at(position - 1) as u32, self.row_at(position) as u32);
+                    edges.push(Merge { a, b, height: floor(position) });
+                }
+            }
+        }
+        Ok((others, edges))
     }
 }
 
