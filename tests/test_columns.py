@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from coterie import DBSCAN, KMeans
+from coterie._tables import _cells
 from coterie._tables._table import BLANK, UNSEEN, Schema
 from coterie.distance import Gower, pairwise, pdist
 
@@ -316,3 +317,9 @@ def test_a_numeric_method_names_the_methods_that_take_the_column(library, method
         (ValueError, TypeError), match=r"column ('odd'|1).*KPrototypes.*CLARA.*gower"
     ):
         method.fit(table)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ">f8", np.int16, bool])
+def test_a_wide_and_long_array_is_read_as_its_columns(dtype):
+    X = np.random.default_rng(0).integers(0, 9, (4200, 38)).astype(dtype)[::-1, ::2]
+    assert_array_equal([cells.values for cells in _cells.read(X).columns], X.T)

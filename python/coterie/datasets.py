@@ -147,8 +147,7 @@ def _labels(n_samples: int | Sequence[int], n_clusters: int) -> Array:
 
 def _along(labels: Array) -> Array:
     """How far each row is through its cluster, from 0 to 1."""
-    rank = np.arange(len(labels)) - np.searchsorted(labels, labels)
-    return np.asarray((rank + 0.5) / np.bincount(labels)[labels])
+    return np.concatenate([(np.arange(size) + 0.5) / size for size in np.bincount(labels)])
 
 
 def _plane(points: Array) -> Array:
@@ -168,4 +167,4 @@ def _finish(
         raise ValueError("noise and cluster_std must be at most 1e100")
     points = points + spread * rng.standard_normal(points.shape)
     order = rng.permutation(len(labels)) if shuffle else np.arange(len(labels))
-    return points[order], labels[order]
+    return points.take(order, axis=0), labels.take(order)

@@ -29,6 +29,9 @@ _FEW_ROWS = 1000
 #: Up to this many levels, reading all is quicker than finding the used ones.
 _FEW_LEVELS = 200
 
+#: A cache line of float64, and as many of those as stay in the cache.
+_COLUMNS_AT_ONCE, _ROWS_AT_ONCE = 8, 2048
+
 TimeForm: TypeAlias = Literal["date", "datetime", "time", "duration"]
 
 
@@ -118,7 +121,7 @@ def read(X: Any, fitted_names: Array | None = None, name: str = "X") -> Source:
     """The columns of any table, picked and ordered by `fitted_names` if both sides have names."""
     if (frame := _input.as_frame(X)) is None:
         array = _input.grid(X, name, keeps_objects=True)
-        return Source(map(_of_array, array.T), (len(array), array.shape[1]), None)
+        return Source(map(_of_array, _columns_of(array)), (len(array), array.shape[1]), None)
     frame, names = _input.named(frame, fitted_names, name)
     _input.check_shape(frame.shape, name)
     columns: Iterator[Cells]
@@ -171,6 +174,19 @@ def as_words(cells: Cells) -> Words:
     if isinstance(cells, Times):
         cells = _of_objects(cells.objects())
     return distinct(cells) if isinstance(cells, Numbers) else cells  # type: ignore[return-value]
+
+
+def _columns_of(array: Array) -> Iterator[Array]:
+    """Copied a few at a time, so that each cache line of the rows is fetched once."""
+    if array.dtype.kind not in "biuf" or array.flags.f_contiguous:
+        yield from array.T
+        return
+    for first in range(0, array.shape[1], _COLUMNS_AT_ONCE):
+        part = array[:, first : first + _COLUMNS_AT_ONCE]
+        columns = np.empty(part.shape[::-1], array.dtype)
+        for at in range(0, len(part), _ROWS_AT_ONCE):
+            columns[:, at : at + _ROWS_AT_ONCE] = part[at : at + _ROWS_AT_ONCE].T
+        yield from columns
 
 
 def _of_array(values: Array) -> Cells:

@@ -168,7 +168,7 @@ def p_score(X: Any) -> float:
     block = read(X)[0].astype(np.float64, copy=False)
     if (wild := np.argwhere(np.abs(block) > 1e100)).size:
         raise ValueError("row {}, column {} is infinite, or beyond ±1e100".format(*wild[0]))
-    lines = min(block, block.T, key=len)
+    lines = np.ascontiguousarray(min(block, block.T, key=len))
     return float(np.max([np.ptp(lines[at:] - line, axis=1).max() for at, line in enumerate(lines)]))
 
 
