@@ -38,7 +38,9 @@ def calls(subject):
 def interfaces(subject, call):
     """All that could apply. A method that refuses one is recorded as refusing it."""
     found = ["float64"]
-    if call not in SAVING and (subject.is_estimator or subject.takes("X") or subject.takes("y")):
+    if call not in SAVING and (
+        subject.is_estimator or subject.takes("X") or subject.takes("metric")
+    ):
         found += ["float32", "column-major", "pandas", "polars", "sparse"]
         found += ["precomputed"] * (subject.takes("metric") and call in ("fit", "call"))
         found += ["command"] * (call in ("fit", "predict"))

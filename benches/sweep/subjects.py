@@ -327,7 +327,12 @@ SETTINGS = {
     ),
     "PhenotypeMiner": Settings(lambda X: {"n_clusters": 2, "min_genes": min(20, X.shape[1] // 2)}),
     "Standardizer": sklearn(
-        "preprocessing.StandardScaler", lambda X, model: None, None, lambda X: {}, takes_tables=True
+        "preprocessing.StandardScaler",
+        lambda X, model: None,
+        None,
+        lambda X: {"method": "zscore"},
+        theirs=lambda X, _: {},
+        takes_tables=True,
     ),
     "cluster": SAMPLED_TABLES,
     "describe": TABLES,
