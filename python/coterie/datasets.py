@@ -60,7 +60,10 @@ def make_blobs(
         shape = _parameters.count("centers", centers), _parameters.count("n_features", n_features)
         means = rng.uniform(*center_box, size=shape)
     labels = _labels(n_samples, len(means))
-    spreads = np.asarray(cluster_std, dtype=float)
+    try:
+        spreads = np.asarray(cluster_std, dtype=float)
+    except OverflowError:
+        raise ValueError("cluster_std is too large for a float") from None
     if (
         spreads.shape not in ((), (len(means),))
         or not (np.isfinite(spreads) & (spreads >= 0)).all()

@@ -49,10 +49,10 @@ def holdings(inputs):
 
 
 def work(subject, inputs, count):
-    X, frame, bad, weights = inputs
+    X, bad, weights = inputs
     for turn in range(count):
-        # pandas lists the dead views of a frame, and clears them out only now and then.
-        table = frame.copy() if turn % 2 else X
+        # A new frame, since pandas lists an old one's dead views and clears them only now and then.
+        table = models.named(X) if turn % 2 else X
         given = {"sample_weight": weights} if subject.takes_weights and turn % 4 < 2 else {}
         if turn % 3:
             model = subject.make().fit(table, **given)
@@ -69,7 +69,6 @@ def growth(subject, count):
     X = subject.rows(60)
     inputs = (
         X,
-        models.named(X),
         np.where(np.arange(X.size).reshape(X.shape) == 200, np.inf, X),
         np.ones(len(X)),
     )
