@@ -52,6 +52,8 @@ class Profile:
     same_start: Callable = lambda X: {}
     #: Further parameters under which a fit of 400,000 x 64 takes many minutes.
     slow: dict = field(default_factory=dict)
+    #: Processor seconds into that fit at which Ctrl-C comes; far less than the fit takes.
+    interrupt_after: float = 0.3
     #: Further parameters that the cosine metric needs.
     with_cosine: dict = field(default_factory=dict)
     #: Whether a far-away row is noise.
@@ -243,6 +245,7 @@ PROFILES = {
         | {"test_one_cluster_and_one_for_each_row": "the prior leaves needless classes empty"},
     ),
     "AutoCluster": Profile(
+        interrupt_after=0.1,  # it works on samples, so no fit takes long
         cloud=touching,
         knows_noise=True,
         exceptions=TAKES_TABLES

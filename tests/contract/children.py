@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import multiprocessing
+import os
 import pickle
 import signal
 import sys
@@ -54,24 +55,27 @@ def many_rows():
 
 
 def interrupt(name):
-    def announce(start):
+    def press_ctrl_c(due):
         # This thread runs only if the fit has released the GIL.
-        while time.process_time() < start + 0.5:
-            time.sleep(0.01)
-        print("working", flush=True)
+        while not is_over.wait(0.01):
+            if time.process_time() > due:
+                return os.kill(os.getpid(), signal.SIGINT)
 
     # A shell starts its background jobs with Ctrl-C ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     subject = SUBJECTS[name]
     model, expected = subject.make().fit(subject.rows()), subject.make().fit(subject.rows())
     X = many_rows()
-    threading.Thread(target=announce, args=[time.process_time()], daemon=True).start()
+    is_over, due = threading.Event(), time.process_time() + subject.profile.interrupt_after
+    threading.Thread(target=press_ctrl_c, args=[due], daemon=True).start()
     try:
         model.set_params(**subject.profile.slow).fit(X)
     except KeyboardInterrupt:
         assert_same_fit(model, expected)
         assert_same_fit(subject.make().fit(subject.rows()), expected)
         print("interrupted")
+    finally:
+        is_over.set()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Other processes for the tests that need one. Each is started once, and again after a failure."""
 
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -13,7 +12,7 @@ from tests.support import PATIENCE, ROOT
 
 @pytest.fixture(scope="session")
 def in_child():
-    """Runs a job of `children` and returns its lines. The line `working` is met with Ctrl-C."""
+    """Runs a job of `children` and returns its lines."""
     children = {}
 
     def run(job, argument, level="avx512"):
@@ -32,8 +31,6 @@ def in_child():
             while (line := child.stdout.readline()) != "done\n":
                 assert line, f"the child ended after {lines}"
                 lines.append(line.rstrip("\n"))
-                if line == "working\n":
-                    child.send_signal(signal.SIGINT)
         except BaseException:
             child.kill()
             child.communicate()

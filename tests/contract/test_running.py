@@ -36,7 +36,7 @@ def test_forked_children_get_the_parents_result(subject, in_child):
 
 @posix_only
 def test_the_gil_is_released_and_ctrl_c_ends_a_fit(subject, in_child):
-    assert in_child("interrupt", subject.cls.__name__) == ["working", "interrupted"]
+    assert in_child("interrupt", subject.cls.__name__) == ["interrupted"]
 
 
 def test_same_bits_at_every_vector_level(subject, in_child):
